@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use crossbeam_channel::RecvTimeoutError;
 
-use super::{Origin, PartitionState, Position, Progress, Reject, Source, SourceOutput, SourceSpec};
+use super::{PartitionState, Position, Progress, Reject, Source, SourceOutput, SourceSpec};
 use crate::format::{Reader, Receiver};
-use crate::value::{Value, Zone};
+use crate::value::{Block, Value, Zone};
 
 const PIPE_BYTES: usize = 64 << 10;
 
@@ -41,28 +41,27 @@ pub(super) struct Delivery<'a> {
     pub out: &'a mut dyn SourceOutput,
 }
 
-struct Line<'a> {
-    name: &'a str,
-    number: u64,
-    record: &'a [u8],
-}
-
-impl Origin for Line<'_> {
-    fn reject(&self, reason: String) -> Reject {
-        Reject::new(reason, format!("{}:{}", self.name, self.number), self.record)
-    }
+fn reject_at(name: &str, line: u64, record: &[u8], reason: String) -> Reject {
+    Reject::new(reason, format!("{name}:{line}"), record)
 }
 
 impl Receiver for Delivery<'_> {
     #[inline]
-    fn row(&mut self, row: &[Value], record: &[u8], number: u64) {
-        self.outcome.rows = true;
-        self.out.row(self.partition, row, &Line { name: self.name, number, record });
+    fn row(&mut self, row: &[Value], record: &[u8], line: u64) {
+        self.rows(Block::of_row(row), &[record], line);
     }
 
-    fn reject(&mut self, reason: String, record: &[u8], number: u64) {
+    #[inline]
+    fn rows(&mut self, rows: Block, records: &[&[u8]], first_line: u64) {
+        self.outcome.rows = true;
+        self.out.rows(self.partition, rows, &|index, reason| {
+            reject_at(self.name, first_line + index as u64, records[index], reason)
+        });
+    }
+
+    fn reject(&mut self, reason: String, record: &[u8], line: u64) {
         self.outcome.rejects = true;
-        self.out.reject(Line { name: self.name, number, record }.reject(reason));
+        self.out.reject(reject_at(self.name, line, record, reason));
     }
 
     fn warn(&mut self, message: &str, number: u64) {
@@ -118,8 +117,8 @@ impl ByteStream {
     pub fn abort(&mut self, out: &mut dyn SourceOutput) {
         let (record, number) = (self.reader.unfinished(), self.reader.cursor().line);
         if !record.is_empty() {
-            let line = Line { name: &self.name, number, record };
-            out.reject(line.reject("the connection broke before the record's end".into()));
+            let reason = "the connection broke before the record's end".into();
+            out.reject(reject_at(&self.name, number, record, reason));
         }
     }
 

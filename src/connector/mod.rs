@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use crate::operator::Lookup;
 use crate::operator::spec::LookupSpec;
 use crate::properties::Configured;
-use crate::value::{Column, Value, Zone};
+use crate::value::{Block, Column, Value, Zone};
 
 pub use catalog::{Connector, Use, configure, definitions, traits};
 pub use options::{SOURCE_PROPERTIES, SourceOptions};
@@ -141,7 +141,12 @@ pub trait SourceOutput {
     /// cannot list its partitions yet announces a stand-in as `Behind`, and ends that later.
     fn partition(&mut self, name: &str, state: PartitionState) -> usize;
 
-    fn row(&mut self, partition: usize, row: &[Value], origin: &dyn Origin);
+    /// `origin` makes the reject of the row at an index, should it turn out to be late.
+    fn rows(&mut self, partition: usize, rows: Block, origin: &dyn Fn(usize, String) -> Reject);
+
+    fn row(&mut self, partition: usize, row: &[Value], origin: &dyn Origin) {
+        self.rows(partition, Block::of_row(row), &|_, reason| origin.reject(reason));
+    }
 
     fn reject(&mut self, reject: Reject);
 

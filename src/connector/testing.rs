@@ -114,11 +114,11 @@ impl SourceOutput for Collected {
         index
     }
 
-    fn row(&mut self, partition: usize, row: &[Value], _: &dyn Origin) {
+    fn rows(&mut self, partition: usize, rows: Block, _: &dyn Fn(usize, String) -> Reject) {
         assert_ne!(self.partitions[partition].1, PartitionState::Ended);
-        self.rows.push(show(row));
-        self.watermarks
-            .extend(row[0].millis().filter(|_| self.event_time).map(|time| (partition, time)));
+        self.rows.extend(rows.rows().map(show));
+        let times = rows.column(0).filter_map(Value::millis).filter(|_| self.event_time);
+        self.watermarks.extend(times.map(|time| (partition, time)));
     }
 
     fn reject(&mut self, reject: Reject) {

@@ -36,6 +36,12 @@ impl ExprList {
         self.items.len()
     }
 
+    /// The column, if the list is nothing but one.
+    #[inline]
+    pub fn column(&self) -> Option<usize> {
+        self.run.as_ref().filter(|run| run.len() == 1).map(|run| run.start)
+    }
+
     #[inline(always)]
     pub fn eval<'a>(&'a mut self, row: &'a [Value], context: &Context) -> &'a [Value] {
         match &self.run {

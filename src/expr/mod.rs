@@ -59,6 +59,19 @@ pub struct Context {
     pub event_time: i64,
 }
 
+impl Context {
+    #[inline(always)]
+    fn get(&self, wanted: ContextValue) -> Value {
+        match wanted {
+            ContextValue::Clock => Value::Long(self.clock),
+            ContextValue::WindowStart => Value::Timestamp(self.window_start),
+            ContextValue::WindowEnd => Value::Timestamp(self.window_end),
+            ContextValue::RowNumber => Value::Long(self.row_number),
+            ContextValue::EventTime => Value::Long(self.event_time),
+        }
+    }
+}
+
 /// Why operands do not fit, with StreamCQL's error code.
 #[derive(Debug, PartialEq)]
 pub struct TypeError {

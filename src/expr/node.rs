@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use super::Context;
+use super::{Context, ContextValue};
 use crate::value::{Type, Value, Zone};
 
 /// The longest text that a function builds. A longer result is NULL.
@@ -22,6 +22,7 @@ type Closure<T> = Arc<dyn Fn(&[Value], &Context) -> T + Send + Sync>;
 pub enum Node {
     Column(usize),
     Constant(Value),
+    Context(ContextValue),
     Compute(Closure<Value>),
     /// A condition, which is cheaper to pass on when it is not wrapped in a value.
     Test(Closure<Option<bool>>),
@@ -47,6 +48,7 @@ impl Node {
         match self {
             Node::Column(index) => Cow::Borrowed(&row[*index]),
             Node::Constant(value) => Cow::Borrowed(value),
+            Node::Context(wanted) => Cow::Owned(context.get(*wanted)),
             Node::Compute(f) => Cow::Owned(f(row, context)),
             Node::Test(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Boolean)),
             Node::Int(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Int)),
@@ -60,6 +62,7 @@ impl Node {
         match self {
             Node::Column(index) => row[*index].as_integer(),
             Node::Constant(value) => value.as_integer(),
+            Node::Context(wanted) => context.get(*wanted).as_integer(),
             Node::Int(f) => f(row, context).map(i64::from),
             Node::Long(f) => f(row, context),
             Node::Compute(f) => f(row, context).as_integer(),

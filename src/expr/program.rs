@@ -3,7 +3,7 @@
 use anyhow::{anyhow, ensure};
 
 use super::node::{Call, Node};
-use super::{Context, ContextValue, Expr, external, function};
+use super::{Context, Expr, external, function};
 use crate::value::{Type, Value, Zone};
 
 /// An expression, compiled once to be evaluated for many rows.
@@ -44,6 +44,7 @@ impl Program {
                 Some(n) => place.set(Value::Long(n)),
                 None => place.set(Value::Null),
             },
+            Node::Context(wanted) => place.clone_from(&context.get(*wanted)),
             _ => *place = self.eval(row, context),
         }
     }
@@ -72,24 +73,12 @@ pub(super) fn compile(expr: &Expr, input: &[Type], zone: &Zone) -> anyhow::Resul
             Ok(Node::Column(*index))
         }
         Expr::Literal(value) => Ok(Node::Constant(value.clone())),
-        Expr::Context(wanted) => Ok(from_context(*wanted)),
+        Expr::Context(wanted) => Ok(Node::Context(*wanted)),
         Expr::Call { function, args, ty } => {
             let nodes = args.iter().map(|arg| compile(arg, input, zone));
             compile_call(function, args, nodes.collect::<Result<_, _>>()?, *ty, zone)
         }
     }
-}
-
-fn from_context(wanted: ContextValue) -> Node {
-    Node::compute(move |_, context| {
-        Some(match wanted {
-            ContextValue::Clock => Value::Long(context.clock),
-            ContextValue::WindowStart => Value::Timestamp(context.window_start),
-            ContextValue::WindowEnd => Value::Timestamp(context.window_end),
-            ContextValue::RowNumber => Value::Long(context.row_number),
-            ContextValue::EventTime => Value::Long(context.event_time),
-        })
-    })
 }
 
 /// Apart from `compile`, to keep the frames of its recursion small.

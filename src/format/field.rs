@@ -245,7 +245,7 @@ impl Shortcut {
         }
         let Some(number) = digits::read(text.as_bytes(), start, end) else { return false };
         match self {
-            Shortcut::Long => slot.set(Value::Long(number)),
+            Shortcut::Long => slot.set_long(number),
             Shortcut::AnyDigits(most) => return end - start <= most.into(),
             Shortcut::Timestamp => slot.set(Value::Timestamp(number)),
             _ if number <= i32::MAX.into() => slot.set(Value::Int(number as i32)),

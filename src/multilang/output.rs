@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::streams::Address;
 use crate::task::TupleId;
-use crate::task::message::Message;
+use crate::task::message::{Body, Message};
 
 #[derive(Clone)]
 pub struct Output(Arc<Mutex<File>>);
@@ -75,7 +75,8 @@ impl Reply {
         self.put(r#"","id":""#).number(id).put(r#""}"#).end()
     }
 
-    /// The shim relies on the tuple being last.
+    /// The shim relies on the tuple being last. It passes over `bytes` before it looks for the
+    /// line's end.
     pub fn emit(
         &mut self,
         to: Address,
@@ -83,7 +84,11 @@ impl Reply {
         anchors: &[TupleId],
         message: &Message,
     ) -> &mut Reply {
-        self.put(r#"{"command":"emit","stream":"#).put(to.quoted_stream);
+        self.put(r#"{"command":"emit""#);
+        if let Body::Batch(batch) = &message.body {
+            self.put(r#","bytes":"#).number(batch.rows.len());
+        }
+        self.put(r#","stream":"#).put(to.quoted_stream);
         if let Some(id) = id {
             self.put(r#","id":""#).number(id).put("\"");
         }

@@ -6,9 +6,9 @@ use super::keys::{KeyTable, SLOTS_WORTH_FREEING, Slot};
 use super::saved::{Entry, Saver, Scope};
 use super::spec::Query;
 use crate::expr::Context;
-use crate::expr::aggregate::{Accumulators, Arguments, Leaving, Place, Sign};
+use crate::expr::aggregate::{Accumulators, Arguments, Leaving, Member, Place, Sign};
 use crate::expr::list::{Condition, ExprList};
-use crate::value::{Value, Zone};
+use crate::value::{Block, Value, Zone};
 
 pub struct Groups {
     pub keys: KeyTable,
@@ -28,7 +28,7 @@ impl Groups {
     }
 
     /// The key's group, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, key: &[Value]) -> (Slot, bool) {
         let (slot, new) = self.keys.intern(key);
         if new {
@@ -105,6 +105,37 @@ impl Groups {
     }
 }
 
+/// Empty groups for each new slice of time. A few are used again, because growing a table costs
+/// about as much as filling it.
+pub struct Spares {
+    blank: Groups,
+    /// Each with the bytes that it took when it was full.
+    kept: Vec<(Groups, usize)>,
+}
+
+impl Spares {
+    const MAX_TABLES: usize = 16;
+    const MAX_BYTES: usize = 4 << 20;
+
+    pub fn new(query: &Query) -> Result<Spares> {
+        Ok(Spares { blank: Groups::new(query, Leaving::Never, 0)?, kept: Vec::new() })
+    }
+
+    pub fn take(&mut self) -> Groups {
+        self.kept.pop().map_or_else(|| self.blank.empty(), |(groups, _)| groups)
+    }
+
+    pub fn give_back(&mut self, mut groups: Groups) {
+        let bytes = groups.bytes();
+        let all_bytes = bytes + self.kept.iter().map(|(_, bytes)| bytes).sum::<usize>();
+        if self.kept.len() < Spares::MAX_TABLES && all_bytes <= Spares::MAX_BYTES {
+            groups.keys.clear();
+            groups.totals.clear();
+            self.kept.push((groups, bytes));
+        }
+    }
+}
+
 /// A query's WHERE, GROUP BY and aggregate arguments.
 pub struct Grouper {
     pub filter: Condition,
@@ -126,7 +157,7 @@ impl Grouper {
     }
 
     /// A from row's group, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn group(&mut self, groups: &mut Groups, row: &[Value], context: &Context) -> (Slot, bool) {
         groups.intern(self.key.eval(row, context))
     }
@@ -146,6 +177,23 @@ impl Grouper {
     #[inline]
     pub fn add(&mut self, group: (&mut Groups, Slot), row: (&[Value], &Context), number: i64) {
         self.fold(group, row, &Place { rank: (number, 0), due: 0 }, Sign::Enters);
+    }
+
+    /// Finds each member's slot, and folds its row in as `Accumulators::add_all` does.
+    #[inline(never)]
+    pub fn add_all(&mut self, groups: &mut Groups, members: &mut [Member], rows: Block) {
+        if let Some(column) = self.key.column() {
+            for member in members.iter_mut() {
+                let key = std::slice::from_ref(rows.value(member.row as usize, column));
+                member.slot = groups.intern(key).0;
+            }
+        } else {
+            for member in members.iter_mut() {
+                let row = rows.row(member.row as usize);
+                member.slot = self.group(groups, row, &Context::default()).0;
+            }
+        }
+        groups.totals.add_all(members, &mut self.arguments, rows);
     }
 
     /// Saves groups that no row has left.

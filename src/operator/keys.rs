@@ -60,10 +60,37 @@ impl KeyTable {
     }
 
     /// The key's slot, and whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, key: &[Value]) -> (Slot, bool) {
+        // Most keys are one number, which takes no loop to hash or to compare.
+        match *key {
+            [Value::Long(number)] => self.intern_by(
+                key,
+                |values, slot| matches!(values[slot], Value::Long(known) if known == number),
+            ),
+            [Value::Int(number)] => self.intern_by(
+                key,
+                |values, slot| matches!(values[slot], Value::Int(known) if known == number),
+            ),
+            _ => self.intern_any(key),
+        }
+    }
+
+    fn intern_any(&mut self, key: &[Value]) -> (Slot, bool) {
+        self.intern_by(key, |values, slot| {
+            values[slot * key.len()..][..key.len()].iter().zip(key).all(|(a, b)| a == b)
+        })
+    }
+
+    #[inline(always)]
+    fn intern_by(
+        &mut self,
+        key: &[Value],
+        is_at: impl Fn(&[Value], usize) -> bool,
+    ) -> (Slot, bool) {
         let hash = self.hash(key);
-        match self.index.find(widen(hash), |it| it.1 == hash && self.key(it.0) == key) {
+        match self.index.find(widen(hash), |it| it.1 == hash && is_at(&self.values, it.0 as usize))
+        {
             Some((slot, _)) => (*slot, false),
             None => (self.insert(key, hash), true),
         }
@@ -83,6 +110,7 @@ impl KeyTable {
         (slot, &mut items[slot as usize])
     }
 
+    #[inline(never)]
     fn insert(&mut self, key: &[Value], hash: u32) -> Slot {
         let slot = match self.free.pop() {
             Some(slot) => {

@@ -117,7 +117,7 @@ pub fn build(
         (Source::Combine { keys }, _) => {
             drive(query, zone, combine::Combine::new(query, keys, zone, lookup)?)
         }
-        (Source::Join { steps, .. }, _) if steps.iter().any(|step| step.within.is_some()) => {
+        (Source::Join { steps, .. }, _) if query.is_interval_join() => {
             drive(query, zone, join::Within::new(query, steps, zone, lookup)?)
         }
         (_, Window::Hop { .. } | Window::RangeBatch { .. }) if totals => {

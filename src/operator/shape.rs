@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::spec::{JoinKind, Query, Side, Source, Window};
+use super::spec::{JoinKind, JoinStep, Query, Side, Source, Window};
 use crate::expr::aggregate::Leaving;
 use crate::expr::{ContextValue, Expr};
 use crate::value::Type;
@@ -57,6 +57,18 @@ impl JoinKind {
 }
 
 impl Query {
+    pub fn join_steps(&self) -> &[JoinStep] {
+        match &self.from {
+            Source::Join { steps, .. } => steps,
+            Source::Single | Source::Combine { .. } => &[],
+        }
+    }
+
+    /// Whether it is a join with a WITHIN.
+    pub fn is_interval_join(&self) -> bool {
+        self.join_steps().iter().any(|step| step.within.is_some())
+    }
+
     /// Checks what compiling the expressions does not.
     pub(super) fn check(&self) -> Result<()> {
         let sides = match &self.from {
@@ -172,7 +184,7 @@ impl Query {
             _ if side.window.is_span() => true,
             Source::Single => side.window.is_endless(),
             Source::Combine { .. } => true,
-            Source::Join { steps, .. } if steps.iter().any(|step| step.within.is_some()) => true,
+            Source::Join { .. } if self.is_interval_join() => true,
             Source::Join { unidirection: Some(_), .. } => stays(side),
             Source::Join { steps, .. } => {
                 self.sides.iter().all(stays) && steps.iter().all(|it| it.kind == JoinKind::Inner)

@@ -44,7 +44,7 @@ fn growing_state(select: &Select, query: &Query) -> Option<Diagnostic> {
             if let Some((source, _)) = sides().find(|(_, side)| for_ever(&side.window)) {
                 return grows(place(source), "the join keeps every row of this side");
             }
-            shape::is_interval_join(query)
+            query.is_interval_join()
         }
     };
     if totals_for_ever && !query.group_by.is_empty() {
@@ -93,12 +93,8 @@ fn differences(
 ) -> impl Iterator<Item = (Span, &'static str, &'static str)> {
     let head = select.head.span;
     let is_old = !shape::goes_by_event_time(query);
-    let join = select
-        .from
-        .joins
-        .first()
-        .map(|join| join.span)
-        .filter(|_| !shape::join_steps(query).is_empty());
+    let join =
+        select.from.joins.first().map(|join| join.span).filter(|_| !query.join_steps().is_empty());
     let count =
         |test: fn(&Window) -> bool| query.sides.iter().filter(|side| test(&side.window)).count();
     let clock_batches = count(|it| matches!(it, Window::RangeBatch { .. }));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::expr::Expr;
-use crate::operator::spec::{JoinKind, JoinStep, Query, Side, Source, Window};
+use crate::operator::spec::{JoinKind, Query, Side, Source, Window};
 
 pub fn is_aggregated(query: &Query) -> bool {
     query.per_group || !query.aggregates.is_empty()
@@ -16,20 +16,9 @@ pub fn is_stateless(query: &Query) -> bool {
     plain && !is_aggregated(query) && query.previous.is_empty() && query.sides[0].key.is_empty()
 }
 
-pub fn join_steps(query: &Query) -> &[JoinStep] {
-    match &query.from {
-        Source::Join { steps, .. } => steps,
-        Source::Single | Source::Combine { .. } => &[],
-    }
-}
-
-pub fn is_interval_join(query: &Query) -> bool {
-    join_steps(query).iter().any(|step| step.within.is_some())
-}
-
 /// Whether an outer join can put NULLs in the place of this side's row.
 pub fn is_padded(query: &Query, side: usize) -> bool {
-    join_steps(query).iter().enumerate().any(|(index, step)| {
+    query.join_steps().iter().enumerate().any(|(index, step)| {
         let (left, right) = (side <= index, side == index + 1);
         match step.kind {
             JoinKind::Inner => false,
@@ -43,7 +32,7 @@ pub fn is_padded(query: &Query, side: usize) -> bool {
 /// Whether a row enters and leaves the side's window when it would if there were no other rows.
 pub fn rows_are_independent(query: &Query, side: usize) -> bool {
     match query.sides[side].window {
-        Window::None => query.from == Source::Single || is_interval_join(query),
+        Window::None => query.from == Source::Single || query.is_interval_join(),
         Window::Unbounded
         | Window::RangeSlide { .. }
         | Window::RangeBatch { .. }
@@ -64,7 +53,7 @@ pub fn is_span(window: &Window) -> bool {
 /// Whether the query's windows or join go by event time, where their streams have it.
 pub fn goes_by_event_time(query: &Query) -> bool {
     let timed = |side: &Side| is_span(&side.window) || matches!(side.window, Window::First { .. });
-    is_interval_join(query) || query.sides.iter().any(timed)
+    query.is_interval_join() || query.sides.iter().any(timed)
 }
 
 /// Whether the query can itself reject a row: a late one, or one that it cannot use.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::message::{Batch, Body, Message};
 use super::{Outlets, Peer, Task, TupleId};
 use crate::connector::Reject;
-use crate::value::Value;
+use crate::value::{Block, Value};
 
 const REPEAT_PERIOD: Duration = Duration::from_secs(1);
 
@@ -73,7 +73,7 @@ impl Downstream {
         port: &mut dyn BoltPort,
     ) -> Result<()> {
         self.set_stamp(stamp, clock, port)?;
-        self.outlets.row(row)?;
+        self.outlets.rows(Block::of_row(row))?;
         if self.outlets.full.is_empty() { Ok(()) } else { self.send_full(self.watermark, port) }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::message::EventTime;
 use crate::connector::{PartitionState, SourceOptions};
 use crate::topology::Watermark;
-use crate::value::{Value, Zone};
+use crate::value::{Block, Value, Zone};
 
 /// What a rewind restores of a partition. Checkpoints store this.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,25 +90,42 @@ impl Watermarks {
         Some(self.partitions.get(number)?.as_ref()?.watermark)
     }
 
-    /// Takes a row's time into account, or says why the row is to be rejected.
+    /// Takes the rows' times into account, up to the first that is to be rejected. The error is
+    /// that row's index, and the reason.
     #[inline]
-    pub fn admit(&mut self, number: usize, row: &[Value], clock: i64) -> Result<(), String> {
+    pub fn admit(&mut self, number: usize, rows: Block, clock: i64) -> Result<(), (usize, String)> {
         let Some(Some(partition)) = self.partitions.get_mut(number) else { return Ok(()) };
         if let Some(since) = &mut partition.silent_since {
             *since = clock;
         }
-        let time = row.get(self.spec.column).and_then(Value::millis);
-        let time = time.ok_or("late: its event time is NULL")?;
+        let Watermark { column, delay } = self.spec;
+        let latest = self.max_future.map_or(i64::MAX, |ahead| clock.saturating_add(ahead));
+        let mut watermark = partition.watermark;
+        let refused = rows.column(column).position(|time| match time.millis() {
+            Some(time) if watermark <= time && time <= latest => {
+                watermark = watermark.max(time.saturating_sub(delay));
+                false
+            }
+            _ => true,
+        });
+        partition.watermark = watermark;
+        match refused {
+            Some(index) => Err((index, self.why_refused(rows.value(index, column), watermark))),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn why_refused(&self, time: &Value, watermark: i64) -> String {
         let show = |millis| Value::Timestamp(millis).to_text(&self.zone);
-        if time < partition.watermark {
-            let (time, watermark) = (show(time), show(partition.watermark));
-            return Err(format!("late: its event time {time} is before the watermark {watermark}"));
+        match time.millis() {
+            None => "late: its event time is NULL".into(),
+            Some(time) if time < watermark => {
+                let (time, watermark) = (show(time), show(watermark));
+                format!("late: its event time {time} is before the watermark {watermark}")
+            }
+            Some(time) => format!("its event time {} is further ahead than maxFuture", show(time)),
         }
-        if self.max_future.is_some_and(|ahead| time > clock.saturating_add(ahead)) {
-            return Err(format!("its event time {} is further ahead than maxFuture", show(time)));
-        }
-        partition.watermark = partition.watermark.max(time.saturating_sub(self.spec.delay));
-        Ok(())
     }
 
     /// The task was kept from reading for so long, which is not its partitions' silence.
@@ -172,16 +189,29 @@ mod tests {
         Watermarks::new(Watermark { column: 0, delay: 5 }, &options, Zone::utc())
     }
 
+    fn admit(time: &mut Watermarks, partition: usize, at: i64, clock: i64) -> Result<(), String> {
+        time.admit(partition, Block::of_row(&[Value::Long(at)]), clock).map_err(|(_, why)| why)
+    }
+
+    #[test]
+    fn a_block_is_admitted_up_to_its_first_late_row() {
+        let mut time = watermarks();
+        let partition = time.announce("p", Behind, 0);
+        let times = [10, 20, 15, 14, 90].map(Value::Long);
+        assert_eq!(time.admit(partition, Block::new(&times, 1, 5), 0).unwrap_err().0, 3);
+        assert_eq!(time.of(partition), Some(15));
+    }
+
     #[test]
     fn only_a_caught_up_partition_becomes_idle() {
         let mut time = watermarks();
         let busy = time.announce("busy", CaughtUp, 0);
         time.announce("other", Behind, 0);
-        time.admit(busy, &[Value::Long(50)], 450).unwrap();
+        admit(&mut time, busy, 50, 450).unwrap();
         assert_eq!(time.status(500), (EventTime::UNKNOWN, Some("other")));
 
         time.announce("other", CaughtUp, 500);
-        time.admit(busy, &[Value::Long(60)], 590).unwrap();
+        admit(&mut time, busy, 60, 590).unwrap();
         assert_eq!(time.status(599).1, Some("other"));
         assert_eq!(time.status(600).0, EventTime { watermark: 55, idle_since: None });
         assert_eq!(time.status(700).0, EventTime { watermark: 55, idle_since: Some(690) });
@@ -199,9 +229,9 @@ mod tests {
     fn a_row_far_ahead_moves_nothing() {
         let mut time = watermarks();
         let partition = time.announce("p", Behind, 0);
-        assert!(time.admit(partition, &[Value::Long(1001)], 0).unwrap_err().contains("maxFuture"));
-        time.admit(partition, &[Value::Long(10)], 0).unwrap();
-        time.admit(partition, &[Value::Long(5)], 0).unwrap();
-        assert!(time.admit(partition, &[Value::Long(4)], 0).unwrap_err().starts_with("late"));
+        assert!(admit(&mut time, partition, 1001, 0).unwrap_err().contains("maxFuture"));
+        admit(&mut time, partition, 10, 0).unwrap();
+        admit(&mut time, partition, 5, 0).unwrap();
+        assert!(admit(&mut time, partition, 4, 0).unwrap_err().starts_with("late"));
     }
 }

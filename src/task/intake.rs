@@ -11,10 +11,10 @@ use super::event_time::{PartitionTime, Watermarks};
 use super::message::{Activity, EventTime};
 use super::{Meters, Outlets, Peer, meters};
 use crate::connector::{
-    Origin, PartitionState, Position, Progress, Reject, Source, SourceOptions, SourceOutput,
+    PartitionState, Position, Progress, Reject, Source, SourceOptions, SourceOutput,
 };
 use crate::topology::Watermark;
-use crate::value::{Value, Zone};
+use crate::value::{Block, Zone};
 
 /// All that a source task goes back to in a rewind. Checkpoints store this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -202,18 +202,20 @@ impl SourceOutput for Rows {
         self.watermarks.as_mut().map_or(0, |time| time.announce(name, state, self.clock))
     }
 
-    fn row(&mut self, partition: usize, row: &[Value], origin: &dyn Origin) {
-        if self.failure.is_some() {
-            return;
-        }
-        if let Some(watermarks) = &mut self.watermarks
-            && let Err(reason) = watermarks.admit(partition, row, self.clock)
-        {
-            return self.reject(origin.reject(reason));
-        }
-        self.admitted += 1;
-        if let Err(error) = self.outlets.row(row) {
-            self.failure = Some(error);
+    fn rows(&mut self, partition: usize, rows: Block, origin: &dyn Fn(usize, String) -> Reject) {
+        let mut rest = rows;
+        while !rest.is_empty() && self.failure.is_none() {
+            let watermarks = self.watermarks.as_mut();
+            let refusal = watermarks.and_then(|it| it.admit(partition, rest, self.clock).err());
+            let count = refusal.as_ref().map_or(rest.len(), |(index, _)| *index);
+            let (admitted, after) = rest.split_at(count);
+            self.admitted += count as u64;
+            if let Err(error) = self.outlets.rows(admitted) {
+                self.failure = Some(error);
+            }
+            let Some((_, reason)) = refusal else { return };
+            self.reject(origin(rows.len() - after.len(), reason));
+            rest = after.split_at(1).1;
         }
     }
 

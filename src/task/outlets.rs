@@ -11,10 +11,15 @@ use crate::expr::list::{Condition, ExprList};
 use crate::expr::{Context, Expr, Program};
 use crate::operator::Partial;
 use crate::topology::{Component, Edge, Grouping, Work};
-use crate::value::{Column, Type, Value, Zone};
+use crate::value::{Block, Column, Type, Value, Zone};
 
 pub(super) fn types_of(columns: &[Column]) -> Vec<Type> {
     columns.iter().map(|column| column.ty).collect()
+}
+
+/// The types of the rows that an edge's filter and values read.
+fn input_types(sender: &Component, edge: &Edge) -> Vec<Type> {
+    if edge.rejects { vec![Type::String; 3] } else { types_of(&sender.columns) }
 }
 
 /// The types of the rows that travel along an edge.
@@ -49,6 +54,8 @@ struct Outlet {
     rejects: bool,
     filter: Condition,
     values: ExprList,
+    /// The target's `Partial` reads the sender's own rows, and does the work of the two above.
+    is_fused: bool,
     target: Target,
 }
 
@@ -84,9 +91,16 @@ impl Outlets {
     pub fn new(task: Task, chained: Vec<ChainedSink>, meters: Meters) -> Result<Outlets> {
         let mut outlets = Vec::new();
         for (index, (edge, receiver)) in task.descriptor.outputs(&task.component.id).enumerate() {
-            let partial = match &receiver.operator {
-                Work::Query(query) if query.partial => Some(Partial::new(query, &receiver.zone)?),
-                _ => None,
+            let zone = &receiver.zone;
+            let (partial, is_fused) = match &receiver.operator {
+                Work::Query(query) if query.partial => {
+                    let (input, filter) = (input_types(task.component, edge), edge.filter.as_ref());
+                    match Partial::over_picked(query, zone, &input, filter, &edge.values)? {
+                        Some(partial) => (Some(partial), true),
+                        None => (Some(Partial::new(query, zone)?), false),
+                    }
+                }
+                _ => (None, false),
             };
             let batches = Batches {
                 edge: index,
@@ -95,7 +109,7 @@ impl Outlets {
                 routing: Routing::new(edge, receiver, task.index)?,
             };
             let target = Target::Tasks { partial: partial.map(Box::new), batches };
-            outlets.push(Outlet::new(task.component, edge, &receiver.zone, target)?);
+            outlets.push(Outlet { is_fused, ..Outlet::new(task.component, edge, zone, target)? });
         }
         for ChainedSink { component, sink, meters } in chained {
             let (id, zone) = (component.id.clone(), component.zone.clone());
@@ -107,20 +121,20 @@ impl Outlets {
     }
 
     #[inline]
-    pub(super) fn row(&mut self, row: &[Value]) -> Result<()> {
-        self.offer(row, false)
+    pub(super) fn rows(&mut self, rows: Block) -> Result<()> {
+        self.offer(rows, false)
     }
 
     pub(super) fn reject(&mut self, reject: &Reject) -> Result<()> {
         self.meters.reject(reject);
         let row = [&reject.reason, &reject.origin, &reject.record].map(|text| text.as_str().into());
-        self.offer(&row, true)
+        self.offer(Block::of_row(&row), true)
     }
 
     #[inline]
-    fn offer(&mut self, row: &[Value], rejects: bool) -> Result<()> {
+    fn offer(&mut self, rows: Block, rejects: bool) -> Result<()> {
         for outlet in self.outlets.iter_mut().filter(|outlet| outlet.rejects == rejects) {
-            outlet.row(row, &mut self.full)?;
+            outlet.rows(rows, &mut self.full)?;
         }
         Ok(())
     }
@@ -165,13 +179,25 @@ impl Outlets {
 
 impl Outlet {
     fn new(sender: &Component, edge: &Edge, zone: &Zone, target: Target) -> Result<Outlet> {
-        let input = if edge.rejects { vec![Type::String; 3] } else { types_of(&sender.columns) };
+        let input = input_types(sender, edge);
         Ok(Outlet {
             rejects: edge.rejects,
             filter: Condition::new(edge.filter.as_ref(), &input, zone)?,
             values: ExprList::new(&edge.values, &input, zone)?,
+            is_fused: false,
             target,
         })
+    }
+
+    #[inline]
+    fn rows(&mut self, rows: Block, full: &mut Vec<(Peer, Vec<u8>)>) -> Result<()> {
+        match &mut self.target {
+            Target::Tasks { partial: Some(partial), batches } if self.is_fused => {
+                partial.add(rows, &mut |row| batches.add(row, full));
+                Ok(())
+            }
+            _ => rows.rows().try_for_each(|row| self.row(row, full)),
+        }
     }
 
     #[inline]
@@ -185,7 +211,7 @@ impl Outlet {
         match &mut self.target {
             Target::Tasks { partial: None, batches } => batches.add(trimmed, full),
             Target::Tasks { partial: Some(partial), batches } => {
-                partial.add(trimmed, &mut |row| batches.add(row, full));
+                partial.add(Block::of_row(trimmed), &mut |row| batches.add(row, full));
             }
             Target::Sink(local) => {
                 match local.sink.write(trimmed).with_context(|| local.id.clone())? {

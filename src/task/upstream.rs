@@ -5,14 +5,13 @@ use anyhow::{Context, Result};
 use super::message::{Activity, Batch, EventTime, Mark, Message};
 use super::{Peer, Task, task_name};
 use crate::operator::Time;
-use crate::operator::spec::{Side, Source, Window};
+use crate::operator::spec::{Side, Window};
 use crate::topology::{Component, Work};
 
 /// How far a component's results may be behind its own watermark: the sum of its WITHINs.
 pub(super) fn watermark_lag(component: &Component) -> i64 {
     let Work::Query(query) = &component.operator else { return 0 };
-    let Source::Join { steps, .. } = &query.from else { return 0 };
-    steps.iter().filter_map(|step| step.within).fold(0, i64::saturating_add)
+    query.join_steps().iter().filter_map(|step| step.within).fold(0, i64::saturating_add)
 }
 
 /// Whether the watermark frees a component's state, although that may emit nothing.
@@ -20,8 +19,7 @@ pub(super) fn forgets_by_watermark(component: &Component) -> bool {
     let Work::Query(query) = &component.operator else { return false };
     let dedupes =
         |side: &Side| matches!(side.window, Window::First { .. }) && side.event_time.is_some();
-    query.sides.iter().any(dedupes)
-        || matches!(&query.from, Source::Join { steps, .. } if steps.iter().any(|step| step.within.is_some()))
+    query.sides.iter().any(dedupes) || query.is_interval_join()
 }
 
 pub struct Link {

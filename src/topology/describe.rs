@@ -177,7 +177,7 @@ fn from(query: &Query, sides: &[(String, Vec<String>)], row: &[String]) -> Vec<S
         return vec![format!("FROM {} COMBINE ({})", sources.join(", "), keys.join(", "))];
     }
     let mut lines = vec![format!("FROM {}", source(0))];
-    for (step, right) in shape::join_steps(query).iter().zip(1..) {
+    for (step, right) in query.join_steps().iter().zip(1..) {
         let kind = match step.kind {
             JoinKind::Inner => "JOIN",
             JoinKind::Left => "LEFT JOIN",

@@ -87,7 +87,7 @@ fn candidates(query: &Query) -> Result<Vec<Part>, String> {
 
 /// The values that ON's equalities make the same on every side.
 fn join_parts(query: &Query) -> Vec<Part> {
-    let steps = shape::join_steps(query);
+    let steps = query.join_steps();
     let ranges = shape::side_ranges(&query.sides);
     let first = steps[0].left_keys.iter().zip(&steps[0].right_keys);
     let mut parts: Vec<Part> =

@@ -29,7 +29,7 @@ impl Clone for Value {
     #[inline(always)]
     fn clone_from(&mut self, source: &Value) {
         match *source {
-            Value::Long(n) => self.set(Value::Long(n)),
+            Value::Long(n) => self.set_long(n),
             _ => self.copy_other(source),
         }
     }
@@ -44,6 +44,15 @@ impl Value {
             self.release();
         }
         mem::forget(mem::replace(self, ManuallyDrop::into_inner(value)));
+    }
+
+    /// Quicker still where the place held a LONG before, as it mostly does.
+    #[inline(always)]
+    pub fn set_long(&mut self, number: i64) {
+        match self {
+            Value::Long(held) => *held = number,
+            _ => self.set(Value::Long(number)),
+        }
     }
 
     #[inline(never)]

@@ -6,7 +6,7 @@ const EIGHT_DIGITS: u64 = 100_000_000;
 /// Eight bytes of text, where each digit has become its value.
 #[inline(always)]
 fn word(text: &[u8], at: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(*text.get(at..)?.first_chunk()?) ^ ZEROS)
+    Some(u64::from_le_bytes(*text.get(at..at + 8)?.first_chunk()?) ^ ZEROS)
 }
 
 /// Its lowest bit that is set lies in the first byte that is no digit.

@@ -1,5 +1,6 @@
 //! Types, values, their text, and rows.
 
+mod block;
 pub mod calendar;
 mod copy;
 mod decimal;
@@ -19,6 +20,7 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+pub use block::Block;
 pub use copy::Append;
 pub use decimal::Decimal;
 pub use pattern::TimePattern;

@@ -4,13 +4,13 @@ use anyhow::{Result, bail, ensure};
 
 use super::Aggregate;
 use super::extremes::{ByArrival, ByValue, extreme};
-use super::fold::{Column, Exported, Fold, Place, Sign, column};
+use super::fold::{Column, Exported, Fold, Member, Place, Sign, column};
 use super::multisets::{Distinct, Percentile};
 use super::sums::{Count, DecimalSum, FloatSum, IntegerMean, IntegerSum, Variance};
 use super::typing::fraction;
 use crate::expr::Context;
 use crate::expr::list::{Condition, ExprList};
-use crate::value::{Append, Type, Value, Zone};
+use crate::value::{Append, Block, Type, Value, Zone};
 
 /// How rows leave their groups. The more that is known, the less `min` and its kin must keep.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +22,23 @@ pub enum Leaving {
 }
 
 /// The arguments and filters of a query's aggregates, compiled.
-pub struct Arguments(Vec<(Condition, ExprList)>);
+pub struct Arguments(Vec<Argument>);
+
+struct Argument {
+    filter: Condition,
+    args: ExprList,
+}
+
+impl Argument {
+    /// What the row gives the aggregate, unless it does not count.
+    #[inline(always)]
+    fn of<'a>(&'a mut self, row: &'a [Value], context: &Context) -> Option<&'a [Value]> {
+        if !self.filter.holds(row, context) {
+            return None;
+        }
+        Some(self.args.eval(row, context)).filter(|args| !matches!(args, [Value::Null]))
+    }
+}
 
 impl Arguments {
     pub fn new(aggregates: &[Aggregate], input: &[Type], zone: &Zone) -> Result<Arguments> {
@@ -30,7 +46,7 @@ impl Arguments {
             let is_percentile = aggregate.function == "percentile";
             let args = aggregate.args.iter().take(if is_percentile { 1 } else { usize::MAX });
             let filter = Condition::new(aggregate.filter.as_ref(), input, zone)?;
-            Ok((filter, ExprList::new(args, input, zone)?))
+            Ok(Argument { filter, args: ExprList::new(args, input, zone)? })
         };
         let with_columns = aggregates.iter().filter(|aggregate| !aggregate.counts_rows());
         Ok(Arguments(with_columns.map(compile).collect::<Result<_>>()?))
@@ -66,7 +82,18 @@ impl Accumulators {
         Accumulators { rows: Vec::new(), columns, results: self.results.clone(), column_bytes: 0 }
     }
 
+    /// Drops all slots, and keeps their room unless that is from a much greater peak.
+    pub fn clear(&mut self) {
+        if self.rows.capacity() > 8 * self.rows.len().max(8) {
+            *self = self.empty();
+        }
+        self.rows.clear();
+        self.columns.iter_mut().for_each(|column| column.clear());
+        self.column_bytes = 0;
+    }
+
     /// Empties a slot, or adds it if it is the next one.
+    #[inline(never)]
     pub fn reset(&mut self, slot: usize) {
         match self.rows.get_mut(slot) {
             Some(rows) => *rows = 0,
@@ -87,11 +114,28 @@ impl Accumulators {
     ) {
         self.rows[slot] += sign.of(1);
         let mut added = 0;
-        for (column, (filter, args)) in self.columns.iter_mut().zip(&mut arguments.0) {
-            if filter.holds(row, context) {
-                match args.eval(row, context) {
-                    [Value::Null] => {}
-                    args => added += column.fold(slot, args, place, sign),
+        for (column, argument) in self.columns.iter_mut().zip(&mut arguments.0) {
+            if let Some(args) = argument.of(row, context) {
+                added += column.fold(slot, args, place, sign);
+            }
+        }
+        self.count_bytes(added);
+    }
+
+    /// Takes in many rows, aggregate by aggregate. Only for those that have `mergeable_types`, and
+    /// read nothing from the context.
+    #[inline]
+    pub fn add_all(&mut self, members: &[Member], arguments: &mut Arguments, rows: Block) {
+        members.iter().for_each(|member| self.rows[member.slot as usize] += 1);
+        let mut added = 0;
+        for (column, argument) in self.columns.iter_mut().zip(&mut arguments.0) {
+            if let Some(index) = argument.args.column().filter(|_| argument.filter.is_absent()) {
+                added += column.add_all(members, rows, index);
+                continue;
+            }
+            for &Member { row, slot } in members {
+                if let Some(args) = argument.of(rows.row(row as usize), &Context::default()) {
+                    added += column.fold(slot as usize, args, &Place::default(), Sign::Enters);
                 }
             }
         }

@@ -22,6 +22,8 @@ pub(super) fn extreme<C: Candidate>(greatest: bool, leaving: Leaving) -> Box<dyn
 /// A value, with what it is compared by. The default holds NULL, and stands for none.
 pub(super) trait Candidate: Default + Send + 'static {
     fn new(value: &Value, rank: Rank) -> Self;
+    /// As `*self = new(…)`, and quicker.
+    fn replace(&mut self, value: &Value, rank: Rank);
     fn value(&self) -> &Value;
     fn rank(&self) -> Rank;
     fn export(&self, out: &mut Vec<Value>);
@@ -34,30 +36,41 @@ pub(super) trait Candidate: Default + Send + 'static {
 }
 
 /// Tells apart even equal values that print differently, so that order of arrival never decides.
-#[inline]
+#[inline(always)]
 fn strictly(a: &Value, b: &Value) -> Ordering {
     match (a, b) {
         (Value::Long(a), Value::Long(b)) => a.cmp(b),
         (Value::Int(a), Value::Int(b)) => a.cmp(b),
-        _ => a.cmp(b).then_with(|| match (a, b) {
-            (Value::Float(a), Value::Float(b)) if *a == 0.0 => a.total_cmp(b),
-            (Value::Double(a), Value::Double(b)) if *a == 0.0 => a.total_cmp(b),
-            (Value::Decimal(a), Value::Decimal(b)) => {
-                a.fractional_digit_count().cmp(&b.fractional_digit_count())
-            }
-            _ => Ordering::Equal,
-        }),
+        _ => by_value_and_text(a, b),
     }
+}
+
+fn by_value_and_text(a: &Value, b: &Value) -> Ordering {
+    a.cmp(b).then_with(|| match (a, b) {
+        (Value::Float(a), Value::Float(b)) if *a == 0.0 => a.total_cmp(b),
+        (Value::Double(a), Value::Double(b)) if *a == 0.0 => a.total_cmp(b),
+        (Value::Decimal(a), Value::Decimal(b)) => {
+            a.fractional_digit_count().cmp(&b.fractional_digit_count())
+        }
+        _ => Ordering::Equal,
+    })
 }
 
 #[derive(Default)]
 pub(super) struct ByValue(Value);
 
 impl Candidate for ByValue {
+    #[inline]
     fn new(value: &Value, _: Rank) -> ByValue {
         ByValue(value.clone())
     }
 
+    #[inline(always)]
+    fn replace(&mut self, value: &Value, _: Rank) {
+        self.0.clone_from(value);
+    }
+
+    #[inline]
     fn value(&self) -> &Value {
         &self.0
     }
@@ -74,7 +87,7 @@ impl Candidate for ByValue {
         Some((0, 0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&self, value: &Value, _: Rank) -> Ordering {
         strictly(&self.0, value)
     }
@@ -88,6 +101,13 @@ impl Candidate for ByArrival {
         ByArrival(value.clone(), rank)
     }
 
+    #[inline]
+    fn replace(&mut self, value: &Value, rank: Rank) {
+        self.0.clone_from(value);
+        self.1 = rank;
+    }
+
+    #[inline]
     fn value(&self) -> &Value {
         &self.0
     }
@@ -128,7 +148,7 @@ impl<S> Clone for Extreme<S> {
 impl<S: Store> Fold for Extreme<S> {
     type State = S;
 
-    #[inline]
+    #[inline(always)]
     fn fold(&self, store: &mut S, args: &[Value], place: &Place, sign: Sign) {
         match sign {
             Sign::Enters => store.insert(&args[0], place, self.wins),
@@ -145,13 +165,17 @@ impl<S: Store> Fold for Extreme<S> {
     }
 
     fn export(&self, store: &S, out: &mut Vec<Value>) {
-        store.winner(self.wins).unwrap_or(&S::Candidate::default()).export(out);
+        match store.winner(self.wins) {
+            Some(winner) => winner.export(out),
+            None => S::Candidate::default().export(out),
+        }
     }
 
     fn result(&self, store: &mut S) -> Value {
         store.winner(self.wins).map_or(Value::Null, |winner| winner.value().clone())
     }
 
+    #[inline]
     fn heap_bytes(store: &S) -> usize {
         store.heap_bytes()
     }
@@ -164,10 +188,10 @@ struct Best<C>(C);
 impl<C: Candidate> Store for Best<C> {
     type Candidate = C;
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, value: &Value, place: &Place, wins: Ordering) {
         if self.0.value().is_null() || self.0.compare(value, place.rank) == wins.reverse() {
-            self.0 = C::new(value, place.rank);
+            self.0.replace(value, place.rank);
         }
     }
 
@@ -177,6 +201,7 @@ impl<C: Candidate> Store for Best<C> {
         Some(&self.0)
     }
 
+    #[inline]
     fn heap_bytes(&self) -> usize {
         self.0.value().heap_bytes()
     }

@@ -4,7 +4,7 @@
 //! aggregates, the slices of a HOP and sessions that run together all use that one form, so what
 //! each function exports is a released format.
 
-use crate::value::{Append, Value};
+use crate::value::{Append, Block, Value};
 
 /// The order in which rows entered: the newest side row's number, then the next newest's.
 pub type Rank = (i64, i64);
@@ -15,6 +15,13 @@ pub struct Place {
     pub rank: Rank,
     /// With `Leaving::InOrder`, rows leave in order of this, and those that tie leave together.
     pub due: i64,
+}
+
+/// A row of a block, and the slot of its group.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub row: u32,
+    pub slot: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,7 +98,11 @@ pub(super) trait Column: Send {
     fn empty(&self) -> Box<dyn Column>;
     /// Empties a slot, or adds it if it is the next one.
     fn reset(&mut self, slot: usize) -> isize;
+    /// Drops all slots, but keeps their room.
+    fn clear(&mut self);
     fn fold(&mut self, slot: usize, args: &[Value], place: &Place, sign: Sign) -> isize;
+    /// Takes in one column of many rows, which will never leave and whose order does not count.
+    fn add_all(&mut self, members: &[Member], rows: Block, column: usize) -> isize;
     fn merge(&mut self, slot: usize, other: &mut Exported, due: i64, sign: Sign) -> Option<isize>;
     fn export(&self, slot: usize, out: &mut Vec<Value>);
     fn result(&mut self, slot: usize, out: &mut Vec<Value>) -> isize;
@@ -125,12 +136,34 @@ impl<F: Fold> Column for States<F> {
         if slot < self.states.len() {
             return self.change(slot, |_, state| *state = F::State::default()).1;
         }
-        self.states.push(F::State::default());
+        // Built in place, as `Append` does and for its reason.
+        self.states.extend(std::iter::once_with(F::State::default));
         size_of::<F::State>() as isize
     }
 
+    fn clear(&mut self) {
+        self.states.clear();
+    }
+
+    #[inline(always)]
     fn fold(&mut self, slot: usize, args: &[Value], place: &Place, sign: Sign) -> isize {
-        self.change(slot, |function, state| function.fold(state, args, place, sign)).1
+        // As `change` does, but with no closure, which the compiler would not inline here.
+        let state = &mut self.states[slot];
+        let before = F::heap_bytes(state);
+        self.function.fold(state, args, place, sign);
+        F::heap_bytes(state) as isize - before as isize
+    }
+
+    fn add_all(&mut self, members: &[Member], rows: Block, column: usize) -> isize {
+        let mut added = 0;
+        for member in members {
+            let value = rows.value(member.row as usize, column);
+            if !value.is_null() {
+                let args = std::slice::from_ref(value);
+                added += self.fold(member.slot as usize, args, &Place::default(), Sign::Enters);
+            }
+        }
+        added
     }
 
     fn merge(&mut self, slot: usize, other: &mut Exported, due: i64, sign: Sign) -> Option<isize> {

@@ -14,7 +14,7 @@ use super::Expr;
 use crate::value::Type;
 
 pub use accumulators::{Accumulators, Arguments, Leaving};
-pub use fold::{Place, Rank, Sign};
+pub use fold::{Member, Place, Rank, Sign};
 pub use typing::aggregate_functions;
 
 /// One typed call of an aggregate function.

@@ -89,6 +89,7 @@ impl IntegerSum {
 impl Fold for IntegerSum {
     type State = Counted<i64>;
 
+    #[inline]
     fn fold(&self, state: &mut Self::State, args: &[Value], _: &Place, sign: Sign) {
         state.count += sign.of(1);
         state.total = state.total.wrapping_add(sign.of(integer(args)));
@@ -131,6 +132,7 @@ impl IntegerMean {
 impl Fold for IntegerMean {
     type State = Counted<i128>;
 
+    #[inline]
     fn fold(&self, state: &mut Self::State, args: &[Value], _: &Place, sign: Sign) {
         state.count += sign.of(1);
         state.total = state.total.wrapping_add(i128::from(integer(args)) * sign as i128);

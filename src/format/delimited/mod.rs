@@ -105,12 +105,20 @@ pub struct Delimited {
     layout: Vec<Option<usize>>,
     has_header: bool,
     scratch: Vec<u8>,
+    lines: plain::Lines,
 }
 
 impl Delimited {
     pub fn new(syntax: Syntax, fields: Fields) -> Delimited {
         let layout = (0..fields.columns.len()).map(Some).collect();
-        Delimited { syntax, fields, layout, has_header: false, scratch: Vec::new() }
+        Delimited {
+            syntax,
+            fields,
+            layout,
+            has_header: false,
+            scratch: Vec::new(),
+            lines: Default::default(),
+        }
     }
 
     /// Whether a line that is not empty is still no row.

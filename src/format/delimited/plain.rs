@@ -1,28 +1,42 @@
-//! The fast way through ordinary lines: one pass finds the records and their fields together.
+//! The fast way through ordinary lines: a block of them is cut into fields, and then read column
+//! by column.
 //!
 //! It stops at anything unusual, and the general way then reads that one record. So it may decline
 //! whatever it likes, but what it accepts must give the same row as the general way.
 
+use std::ops::Range;
+use std::slice::Iter;
+
 use super::{Delimited, scan};
-use crate::format::field::Shortcut;
+use crate::format::field::{Fields, Shortcut};
 use crate::format::stream::Receiver;
+use crate::value::{Block, Value};
 
 /// Small enough that the text and its offsets stay in the processor's nearest caches.
 const WINDOW_BYTES: usize = 16 << 10;
+/// A block has at most so many lines, and about so many fields.
+const BLOCK_LINES: usize = 64;
+const BLOCK_FIELDS: usize = 512;
 
 /// A stretch of valid UTF-8, with the offsets of its separators, quotes and line ends.
 pub struct Window<'a> {
     text: &'a str,
     marks: &'a [u32],
     separator: u8,
-    /// Each field's shortcut and column.
-    steps: Vec<(Shortcut, usize)>,
+    quotes: bool,
 }
 
-impl Window<'_> {
-    pub fn len(&self) -> usize {
-        self.text.len()
-    }
+/// Where a field's text starts and ends, without any quotes.
+type Bounds = (u32, u32);
+
+/// The block that is being read.
+#[derive(Default)]
+pub struct Lines {
+    bounds: Vec<Bounds>,
+    values: Vec<Value>,
+    /// How many lines the last block gave. The next tries twice as many, since all that it does
+    /// beyond a bad record is wasted.
+    last_count: usize,
 }
 
 impl Delimited {
@@ -33,100 +47,178 @@ impl Delimited {
         let text = simdutf8::compat::from_utf8(text)
             .or_else(|error| simdutf8::compat::from_utf8(&text[..error.valid_up_to()]))
             .ok()?;
-        let quote = if self.syntax.quotes { b'"' } else { separator };
+        let quotes = self.syntax.quotes;
+        let quote = if quotes { b'"' } else { separator };
         scan::find_all(text.as_bytes(), [separator, quote, b'\n', b'\r'], marks);
-        let step = |column: &Option<usize>| match *column {
-            Some(column) => (self.fields.shortcuts[column], column),
-            None => (Shortcut::AnyText, 0),
-        };
-        Some(Window { text, marks, separator, steps: self.layout.iter().map(step).collect() })
+        Some(Window { text, marks, separator, quotes })
     }
 
     /// Reads the records of at most `longest` bytes that start within `starts`, for as long as
     /// they are ordinary. Gives the offset at which it stopped.
-    #[inline]
     pub fn read_plain(
         &mut self,
         window: &Window,
-        starts: std::ops::Range<usize>,
+        starts: Range<usize>,
         longest: usize,
         line: &mut u64,
         out: &mut impl Receiver,
     ) -> usize {
-        let bytes = window.text.as_bytes();
-        let mut start = starts.start;
-        let mut marks =
-            window.marks[window.marks.partition_point(|at| (*at as usize) < start)..].iter();
-        while start < starts.end {
-            let Some(end) = self.read_line(window, start, &mut marks) else { break };
-            let next = match bytes[end..] {
+        let (fields, width) = (self.layout.len().max(1), self.fields.columns.len());
+        let most = BLOCK_FIELDS.div_ceil(fields).min(BLOCK_LINES);
+        self.lines.bounds.resize(most * fields, (0, 0));
+        self.lines.values.resize(most * width, Value::Null);
+        let mut records: [&[u8]; BLOCK_LINES] = [&[]; BLOCK_LINES];
+        // Where each line of the block starts, and then the one after it.
+        let mut offsets = [starts.start; BLOCK_LINES + 1];
+        let passed = window.marks.partition_point(|at| (*at as usize) < starts.start);
+        let mut marks = window.marks[passed..].iter();
+        loop {
+            let wanted = (2 * self.lines.last_count).clamp(1, most);
+            let mut cut = 0;
+            while cut < wanted
+                && let start = offsets[cut]
+                && start < starts.end
+                && let bounds = &mut self.lines.bounds[cut * fields..][..fields]
+                && let Some((end, next)) = window.cut_line(&self.fields, start, &mut marks, bounds)
                 // A line that is no longer than its separators may be blank.
-                _ if !(window.steps.len()..=longest).contains(&(end - start)) => break,
-                [b'\n', ..] => end + 1,
-                [b'\r', b'\n', ..] => {
-                    marks.next();
-                    end + 2
-                }
-                _ => break,
-            };
-            out.row(&self.fields.row, &bytes[start..end], *line);
-            *line += 1;
-            start = next;
+                && (fields..=longest).contains(&(end - start))
+            {
+                records[cut] = &window.text.as_bytes()[start..end];
+                cut += 1;
+                offsets[cut] = next;
+            }
+            let count = self.read_columns(window.text, cut);
+            self.lines.last_count = count;
+            if count > 0 {
+                out.rows(Block::new(&self.lines.values, width, count), &records[..count], *line);
+                *line += count as u64;
+            }
+            offsets[0] = offsets[count];
+            if count < wanted {
+                return offsets[0];
+            }
         }
-        start
     }
 
-    /// Fills the row, and gives the offset after the last field.
+    /// Fills the rows of the `count` lines that have been cut, up to the first with a bad value.
+    /// Gives their number.
+    fn read_columns(&mut self, text: &str, mut count: usize) -> usize {
+        for (field, column) in self.layout.iter().enumerate() {
+            let Some(column) = *column else { continue };
+            let cells = Cells {
+                fields: &self.fields,
+                column,
+                text,
+                bounds: &self.lines.bounds[field..],
+                stride: self.layout.len(),
+                values: &mut self.lines.values[column..],
+            };
+            // Each shortcut gets a loop of its own, in which it is a constant.
+            count = match self.fields.shortcuts[column] {
+                Shortcut::AnyText => count,
+                Shortcut::Int => cells.read(count, || Shortcut::Int),
+                Shortcut::Long => cells.read(count, || Shortcut::Long),
+                Shortcut::Timestamp => cells.read(count, || Shortcut::Timestamp),
+                Shortcut::String => cells.read(count, || Shortcut::String),
+                Shortcut::AnyDigits(most) => cells.read(count, || Shortcut::AnyDigits(most)),
+                Shortcut::None => cells.read(count, || Shortcut::None),
+            };
+        }
+        count
+    }
+}
+
+/// One column of a block. Its slices start at the first line's item.
+struct Cells<'a> {
+    fields: &'a Fields,
+    column: usize,
+    text: &'a str,
+    bounds: &'a [Bounds],
+    /// The fields in a line.
+    stride: usize,
+    values: &'a mut [Value],
+}
+
+impl Cells<'_> {
+    /// Gives how many of the first `count` are good.
+    #[inline(never)]
+    fn read(self, count: usize, shortcut: impl Fn() -> Shortcut) -> usize {
+        let Cells { fields, column, text, bounds, stride, values } = self;
+        let width = fields.columns.len();
+        for line in 0..count {
+            let ((start, end), place) = (bounds[line * stride], &mut values[line * width]);
+            let (start, end) = (start as usize, end as usize);
+            if !shortcut().read(&fields.dialect, text, start, end, place)
+                && !read_unusual(fields, column, &text.as_bytes()[start..end], place)
+            {
+                return line;
+            }
+        }
+        count
+    }
+}
+
+#[cold]
+fn read_unusual(fields: &Fields, column: usize, text: &[u8], place: &mut Value) -> bool {
+    fields.dialect.read(text, &fields.columns[column]).map(|value| *place = value).is_ok()
+}
+
+impl Window<'_> {
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Finds a line's fields, and gives the offsets of its end and of the next line.
     #[inline(always)]
-    fn read_line(
-        &mut self,
-        window: &Window,
-        mut start: usize,
-        marks: &mut std::slice::Iter<u32>,
-    ) -> Option<usize> {
-        let bytes = window.text.as_bytes();
-        let mut before = window.separator;
-        for &(shortcut, column) in &window.steps {
-            if before != window.separator {
+    fn cut_line(
+        &self,
+        fields: &Fields,
+        start: usize,
+        marks: &mut Iter<u32>,
+        bounds: &mut [Bounds],
+    ) -> Option<(usize, usize)> {
+        let (bytes, mut start) = (self.text.as_bytes(), start as u32);
+        let mut after = self.separator;
+        for bounds in bounds {
+            if after != self.separator {
                 return None;
             }
-            let mut end = *marks.next()? as usize;
-            let mut next = end + 1;
-            before = *bytes.get(end)?;
-            if before == b'"' && self.syntax.quotes {
-                (start, end) = (start + 1, self.closing_quote(window, start, end, marks)?);
-                (before, next) = (*bytes.get(end + 1)?, end + 2);
+            let end = *marks.next()?;
+            after = *bytes.get(end as usize)?;
+            if after == b'"' && self.quotes {
+                let closing = self.closing_quote(fields, start, end, marks)?;
+                after = *bytes.get(closing as usize + 1)?;
+                (*bounds, start) = ((start + 1, closing), closing + 2);
                 marks.next();
+            } else {
+                (*bounds, start) = ((start, end), end + 1);
             }
-            let fields = &mut self.fields;
-            if !shortcut.read(&fields.dialect, window.text, start, end, fields.row.get_mut(column)?)
-            {
-                self.read_unusual(column, &bytes[start..end])?;
-            }
-            start = next;
         }
-        Some(start - 1)
-    }
-
-    #[inline(never)]
-    fn read_unusual(&mut self, column: usize, text: &[u8]) -> Option<()> {
-        self.fields.read(column, text).ok()
+        let next = start as usize;
+        match after {
+            b'\n' => Some((next - 1, next)),
+            b'\r' if bytes.get(next) == Some(&b'\n') => {
+                marks.next();
+                Some((next - 1, next + 1))
+            }
+            _ => None,
+        }
     }
 
     /// Declines quotes in mid-field, line ends in quotes, and a quoted `nullValue`.
-    #[inline]
+    #[inline(always)]
     fn closing_quote(
         &self,
-        window: &Window,
-        start: usize,
-        quote: usize,
-        marks: &mut std::slice::Iter<u32>,
-    ) -> Option<usize> {
-        let bytes = window.text.as_bytes();
-        let end = *marks.find(|at| bytes[**at as usize] != window.separator)? as usize;
+        fields: &Fields,
+        start: u32,
+        quote: u32,
+        marks: &mut Iter<u32>,
+    ) -> Option<u32> {
+        let bytes = self.text.as_bytes();
+        let end = *marks.find(|at| bytes[**at as usize] != self.separator)?;
         let is_plain = quote == start
-            && bytes[end] == b'"'
-            && !self.fields.dialect.is_null(&bytes[start + 1..end]);
+            && bytes[end as usize] == b'"'
+            && !fields.dialect.is_null(&bytes[start as usize + 1..end as usize]);
         is_plain.then_some(end)
     }
 }

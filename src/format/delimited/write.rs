@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::Syntax;
 use crate::format::{Dialect, Encoder};
-use crate::value::{Column, Value, excerpt};
+use crate::value::{Column, Value, digits, excerpt};
 
 pub struct DelimitedEncoder {
     syntax: Syntax,
@@ -17,6 +17,8 @@ pub struct DelimitedEncoder {
     /// A value that holds the separator is written as it is, with one warning.
     pub allows_separator: bool,
     has_warned: Cell<bool>,
+    /// For each column, the last TIMESTAMP and its field. All rows of a window have the same.
+    last_times: Vec<Option<(i64, Vec<u8>)>>,
 }
 
 impl DelimitedEncoder {
@@ -37,7 +39,36 @@ impl DelimitedEncoder {
             integers_are_safe,
             allows_separator: false,
             has_warned: Cell::new(false),
+            last_times: vec![None; columns.len()],
         }
+    }
+
+    fn write_field(&self, index: usize, value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
+        let start = out.len();
+        self.dialect.write(value, out);
+        self.protect(index, value, start, out)
+    }
+
+    fn write_timestamp(
+        &mut self,
+        index: usize,
+        instant: i64,
+        out: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        if let Some(Some((last, field))) = self.last_times.get(index)
+            && *last == instant
+        {
+            out.extend_from_slice(field);
+            return Ok(());
+        }
+        let start = out.len();
+        self.write_field(index, &Value::Timestamp(instant), out)?;
+        if let Some(last_time) = self.last_times.get_mut(index) {
+            let (last, field) = last_time.get_or_insert_default();
+            *last = instant;
+            out[start..].clone_into(field);
+        }
+        Ok(())
     }
 
     /// Quotes the field at `out[start..]` if it would not read back, or says why it cannot.
@@ -102,10 +133,11 @@ impl Encoder for DelimitedEncoder {
             if self.keyed {
                 out.extend(self.names.get(index).iter().flat_map(|name| name.bytes()).chain(*b"="));
             }
-            let start = out.len();
-            self.dialect.write(value, out);
-            if !(self.integers_are_safe && matches!(value, Value::Int(_) | Value::Long(_))) {
-                self.protect(index, value, start, out)?;
+            match *value {
+                Value::Long(number) if self.integers_are_safe => digits::write(number, out),
+                Value::Int(number) if self.integers_are_safe => digits::write(number.into(), out),
+                Value::Timestamp(instant) => self.write_timestamp(index, instant, out)?,
+                _ => self.write_field(index, value, out)?,
             }
         }
         Ok(())

@@ -10,11 +10,18 @@ use super::buffer::Buffer;
 use super::splitter::{Cut, Fault, Framing, Splitter, line_end};
 use crate::format::{Codec, Parser, hints, too_long};
 use crate::properties::Configured;
-use crate::value::{Column, Value, Zone};
+use crate::value::{Block, Column, Value, Zone};
 
 /// Where a reader puts what it finds. `line` is a binary record's number.
 pub trait Receiver {
     fn row(&mut self, row: &[Value], record: &[u8], line: u64);
+
+    /// The rows of lines that follow one another, from `first_line` on.
+    fn rows(&mut self, rows: Block, records: &[&[u8]], first_line: u64) {
+        for ((row, record), line) in rows.rows().zip(records).zip(first_line..) {
+            self.row(row, record, line);
+        }
+    }
 
     fn reject(&mut self, reason: String, record: &[u8], line: u64);
 

@@ -36,6 +36,11 @@ impl Slice {
         self.first > self.last
     }
 
+    #[inline]
+    pub fn contains(&self, time: i64) -> bool {
+        (self.from..self.to).contains(&time)
+    }
+
     /// A usable time that lies in it.
     #[inline]
     pub fn time(&self) -> i64 {
@@ -80,7 +85,7 @@ impl Calendar {
     /// The slice of a time within `TIME_LIMIT`.
     #[inline]
     pub fn slice(&mut self, time: i64) -> &Slice {
-        if !(self.recent.from..self.recent.to).contains(&time) {
+        if !self.recent.contains(time) {
             self.recent = self.find(time);
         }
         &self.recent

@@ -7,7 +7,7 @@ use super::{CLOSED, Calendar, closing};
 use crate::expr::Context;
 use crate::expr::aggregate::Leaving;
 use crate::operator::driver::{Machine, NO_TIME, Turn, usable_time};
-use crate::operator::groups::{Grouper, Groups};
+use crate::operator::groups::{Grouper, Groups, Spares};
 use crate::operator::saved::{Entry, Saver, Scope, misfit};
 use crate::operator::select::Results;
 use crate::operator::shape::TIME_LIMIT;
@@ -17,8 +17,7 @@ use crate::value::{Value, Zone};
 pub struct SpanTotals {
     slices: Slices<Groups>,
     slice_bytes: usize,
-    /// What a new slice starts as.
-    blank: Groups,
+    spares: Spares,
     /// For a HOP, the sum of the current slices. Each is added once and taken out once, however
     /// many spans it lies in.
     running: Option<Groups>,
@@ -39,7 +38,7 @@ impl SpanTotals {
         Ok(SpanTotals {
             slices: Slices::new(calendar),
             slice_bytes: 0,
-            blank: Groups::new(query, Leaving::Never, 0)?,
+            spares: Spares::new(query)?,
             running: running.transpose()?,
             event_time: event_time.map(|at| if query.partial { query.group_by.len() } else { at }),
             merges: query.partial,
@@ -87,6 +86,7 @@ impl SpanTotals {
             self.slice_bytes -= slice.bytes();
             if let Some(running) = &mut self.running {
                 running.release(&slice, span)?;
+                self.spares.give_back(slice);
                 continue;
             }
             let slots = emit(&mut slice)?;
@@ -101,6 +101,8 @@ impl SpanTotals {
                     self.slice_bytes += slice.bytes();
                     self.slices.waiting.insert((span + 1, span + 1), slice);
                 }
+            } else {
+                self.spares.give_back(slice);
             }
         }
         Ok(())
@@ -113,7 +115,7 @@ impl SpanTotals {
         spans: (i64, i64),
         how: impl FnOnce(&mut Grouper, &mut Groups) -> Result<()>,
     ) -> Result<()> {
-        let groups = self.slices.waiting.entry(spans).or_insert_with(|| self.blank.empty());
+        let groups = self.slices.waiting.entry(spans).or_insert_with(|| self.spares.take());
         self.slice_bytes -= groups.bytes();
         let outcome = how(&mut self.grouper, groups);
         self.slice_bytes += groups.bytes();

@@ -12,7 +12,7 @@ use stormcql::expr::list::{Condition, ExprList};
 use stormcql::operator::spec::Query;
 use stormcql::operator::{self, Lookup, Operator, Output, Partial, StateOutput, Time};
 use stormcql::topology::{Component, Descriptor, Work};
-use stormcql::value::{Row, Type, Value};
+use stormcql::value::{Block, Row, Type, Value};
 
 use super::case::{Case, DELAY, Event, STREAMS, table};
 use super::results::line;
@@ -140,7 +140,7 @@ impl Tasks<'_> {
                 ExprList::new(&edge.values, &[Type::Long; 4], zone)?.eval(row, context).to_vec();
             if let Some(partial) = &mut self.partial {
                 let mut passed = Vec::new();
-                partial.add(&row, &mut |row| passed.push(row.to_vec()));
+                partial.add(Block::of_row(&row), &mut |row| passed.push(row.to_vec()));
                 self.merge(passed)?;
             } else {
                 let side = &self.query.sides[edge.sides[0]];

@@ -3,43 +3,26 @@ package stormcql;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import org.apache.storm.ICredentialsListener;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.ShellBolt;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.topology.IRichBolt;
-import org.apache.storm.topology.OutputFieldsDeclarer;
 import org.apache.storm.tuple.Tuple;
-import stormcql.user.Guest;
 
 /** A ShellBolt whose command is only known on the machine that runs it. */
-final class CqlBolt implements IRichBolt, ICredentialsListener {
+final class CqlBolt extends CqlComponent implements IRichBolt {
     private static final long serialVersionUID = 1L;
 
-    private final Streams streams;
-    private final boolean hasGuest;
-    private transient Map<String, String> credentials;
-    private transient Child child;
     private transient ShellBolt shell;
 
     CqlBolt(Streams streams, boolean hasGuest) {
-        this.streams = streams;
-        this.hasGuest = hasGuest;
-    }
-
-    @Override
-    public void setCredentials(Map<String, String> credentials) {
-        this.credentials = credentials;
-        if (child != null) {
-            child.renew(credentials);
-        }
+        super(streams, hasGuest);
     }
 
     @Override
     public void prepare(Map<String, Object> conf, TopologyContext context, OutputCollector collector) {
         Wakeups wakeups = Wakeups.join(conf, context);
-        child = new Child(conf, context, credentials, collector::reportError);
-        child.guest = hasGuest ? new Guest() : null;
+        makeChild(conf, context, collector::reportError);
         shell = new ShellBolt(child.command());
         shell.changeChildCWD(false);
         shell.prepare(child.shellConf(), context, new WakingCollector(collector, wakeups));
@@ -58,11 +41,6 @@ final class CqlBolt implements IRichBolt, ICredentialsListener {
     @Override
     public void cleanup() {
         child.close();
-    }
-
-    @Override
-    public void declareOutputFields(OutputFieldsDeclarer declarer) {
-        streams.declare(declarer);
     }
 
     @Override

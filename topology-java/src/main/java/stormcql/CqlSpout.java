@@ -5,42 +5,25 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.storm.Config;
-import org.apache.storm.ICredentialsListener;
 import org.apache.storm.spout.ShellSpout;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.topology.IRichSpout;
-import org.apache.storm.topology.OutputFieldsDeclarer;
-import stormcql.user.Guest;
 
 /** A ShellSpout whose command is only known on the machine that runs it. */
-final class CqlSpout implements IRichSpout, ICredentialsListener {
+final class CqlSpout extends CqlComponent implements IRichSpout {
     private static final long serialVersionUID = 1L;
 
-    private final Streams streams;
-    private final boolean hasGuest;
-    private transient Map<String, String> credentials;
-    private transient Child child;
     private transient ShellSpout shell;
 
     CqlSpout(Streams streams, boolean hasGuest) {
-        this.streams = streams;
-        this.hasGuest = hasGuest;
-    }
-
-    @Override
-    public void setCredentials(Map<String, String> credentials) {
-        this.credentials = credentials;
-        if (child != null) {
-            child.renew(credentials);
-        }
+        super(streams, hasGuest);
     }
 
     @Override
     public void open(Map<String, Object> conf, TopologyContext context, SpoutOutputCollector collector) {
         Wakeups wakeups = Wakeups.join(conf, context);
-        child = new Child(conf, context, credentials, collector::reportError);
-        child.guest = hasGuest ? new Guest() : null;
+        makeChild(conf, context, collector::reportError);
         shell = new ShellSpout(child.command());
         shell.changeChildCWD(false);
         shell.open(child.shellConf(), context, new SpoutOutputCollector(collector) {
@@ -89,11 +72,6 @@ final class CqlSpout implements IRichSpout, ICredentialsListener {
     @Override
     public void close() {
         child.close();
-    }
-
-    @Override
-    public void declareOutputFields(OutputFieldsDeclarer declarer) {
-        streams.declare(declarer);
     }
 
     @Override

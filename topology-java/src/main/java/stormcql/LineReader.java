@@ -2,11 +2,13 @@ package stormcql;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 
 /** Reads the lines of multilang messages into one buffer, where they stay until the next is read. */
 final class LineReader {
     private static final int USUAL_SIZE = 1 << 18;
+    private static final byte[] SIZED = "{\"command\":\"emit\",\"bytes\":".getBytes(StandardCharsets.UTF_8);
 
     byte[] buffer = new byte[1 << 12];
     /** The current line, without its line end. */
@@ -23,13 +25,13 @@ final class LineReader {
     /** Moves to the next line. False at the end of the input. */
     boolean next() throws IOException {
         start = end + 1;
-        for (int scanned = start; ; ) {
-            end = messageEnd(buffer, scanned, filled);
+        for (int passed = 0; ; ) {
+            end = newline(start + Math.max(passed, leastLength()));
             if (end >= 0) {
                 return true;
             }
+            passed = filled - start;
             makeRoom();
-            scanned = filled;
             int count = input.read(buffer, filled, buffer.length - filled);
             if (count < 0) {
                 end = filled - 1;
@@ -39,25 +41,20 @@ final class LineReader {
         }
     }
 
-    /**
-     * The first newline. A message's is followed by {@code end} and another, so after the first few
-     * bytes, one in five shows where to look.
-     */
-    private static int messageEnd(byte[] bytes, int from, int to) {
-        int at = from + 4;
-        int found = newline(bytes, from, Math.min(at, to));
-        for (; found < 0 && at < to; at += 5) {
-            byte probe = bytes[at];
-            if (probe == '\n' || probe == 'e' || probe == 'n' || probe == 'd') {
-                found = newline(bytes, at - 4, at + 1);
+    /** The emit of a batch begins with the size of its rows, which then need not be searched. */
+    private int leastLength() {
+        int length = 0;
+        if (matches(start, filled, SIZED)) {
+            for (int at = start + SIZED.length; at < filled && buffer[at] >= '0' && buffer[at] <= '9'; at++) {
+                length = length * 10 + buffer[at] - '0';
             }
         }
-        return found >= 0 ? found : newline(bytes, at - 4, to);
+        return length;
     }
 
-    private static int newline(byte[] bytes, int from, int to) {
-        for (int at = from; at < to; at++) {
-            if (bytes[at] == '\n') {
+    private int newline(int from) {
+        for (int at = from; at < filled; at++) {
+            if (buffer[at] == '\n') {
                 return at;
             }
         }
@@ -77,21 +74,21 @@ final class LineReader {
     }
 
     boolean startsWith(byte[] prefix) {
-        return matches(start, prefix);
+        return matches(start, end, prefix);
     }
 
     /** Where the text first occurs in the line, or -1. */
     int find(byte[] text) {
         for (int at = start; at < end; at++) {
-            if (matches(at, text)) {
+            if (matches(at, end, text)) {
                 return at;
             }
         }
         return -1;
     }
 
-    private boolean matches(int at, byte[] text) {
-        if (end - at < text.length) {
+    private boolean matches(int at, int limit, byte[] text) {
+        if (limit - at < text.length) {
             return false;
         }
         for (int index = 0; index < text.length; index++) {
