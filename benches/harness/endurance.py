@@ -12,7 +12,7 @@ from .engines import Bench
 from .probes import MB, Figures
 from .setup import call
 from .watch import BenchError, failure, family, started, workers
-from .workload import QUERIES
+from .workload import QUERIES, Data
 
 _STALL_SECONDS = 90
 
@@ -106,13 +106,19 @@ def window(bench: Bench) -> Figures:
 
 
 def checkpoints(bench: Bench) -> Figures:
-    """The tumbling totals end before the default interval is over, so this takes checkpoints ten times as often."""
-    store = "stormcql.checkpoint.uri={scratch}/store"
-    often = replace(bench, settings=[*bench.settings, store, "stormcql.checkpoint.interval=1s"])
-    plain, saved = (it.run("stormcql", QUERIES["tumble"], bench.data) for it in (bench, often))
-    if plain[1] != saved[1]:
+    """The tumbling totals would end before the default interval is over, so they read each file ten times."""
+    data = Data(bench.scratch("repeated"), {"bid": 10 * bench.data.rows["bid"]})
+    (data.folder / "bid").mkdir()
+    for copy, path in enumerate(bench.data.files("bid") * 10):
+        (data.folder / f"bid/part-{copy:02}.csv").hardlink_to(path)
+    saving = replace(bench, settings=[*bench.settings, "stormcql.checkpoint.uri={scratch}/store"])
+    # In this order, so that a machine that is getting faster or slower favours neither.
+    runs = [it.run("stormcql", QUERIES["tumble"], data) for it in (bench, saving, saving, bench)]
+    if len({digest for _, digest in runs}) > 1:
         raise BenchError("checkpoints changed the results")
-    return {"Throughput lost to a checkpoint every second (%)": 100 * (1 - plain[0].seconds / saved[0].seconds)}
+    seconds = [measurement.seconds for measurement, _ in runs]
+    lost = 1 - (seconds[0] + seconds[3]) / (seconds[1] + seconds[2])
+    return {"Throughput of the tumbling totals lost to checkpoints at the default interval (%)": 100 * lost}
 
 
 def pause(bench: Bench) -> Figures:

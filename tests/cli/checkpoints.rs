@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use crate::folder::Folder;
-use crate::support::app::{App, sorted};
+use crate::support::app::{App, finished_rows, sorted};
 
 const INPUT: &str = "SET stormcql.checkpoint.uri = 'store';
     CREATE INPUT STREAM s (k STRING, n LONG) SOURCE FileInput PROPERTIES (path = 'in.csv');";
@@ -135,11 +135,7 @@ fn a_store_that_cannot_be_written_stops_the_run_and_loses_nothing() {
          INSERT INTO totals {TOTALS}"
     );
     let folder = Folder::new().with("app.cql", script);
-    let published = || {
-        let parts = glob::glob(folder.path().join("out/part-*").to_str().unwrap()).unwrap();
-        let text: String = parts.flatten().map(|part| fs::read_to_string(part).unwrap()).collect();
-        sorted(text.lines().map(String::from).collect())
-    };
+    let published = || finished_rows(&folder.path().join("out"));
     run_on(&folder, "a,1\n", &[]);
     add_rows(&folder, "a,10\n");
     // The next run's first checkpoint cannot make its folder.

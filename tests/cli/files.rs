@@ -1,6 +1,7 @@
 //! Files as people have them, from `run` and `test` down to the exit status.
 
 use crate::folder::Folder;
+use crate::support::app::{finished_rows, sorted};
 
 const RUN: &[&str] = &["run", "app.cql", "--engine", "direct"];
 
@@ -42,10 +43,7 @@ fn a_value_with_the_separator_reaches_a_simple_file_only_if_that_is_allowed() {
             + "INSERT INTO o SELECT * FROM s";
         let folder = Folder::new().with("app.cql", script).with("in.csv", "1,\"x,y\"\n2,z\n");
         assert!(run(&folder).1.contains("\"x,y\" holds the separator"));
-        let parts = std::fs::read_dir(folder.path().join("out")).unwrap();
-        let written: String =
-            parts.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap()).collect();
-        assert_eq!(written, expected);
+        assert_eq!(finished_rows(&folder.path().join("out")), Vec::from_iter(expected.lines()));
     }
 }
 
@@ -94,4 +92,29 @@ fn a_test_case_passes_however_it_was_saved() {
     let folder = Folder::new().with("windows.cqltest", windows).with("utf16.cqltest", utf16);
     let folder = folder.with("mac.cqltest", case.replace('\n', "\r"));
     assert!(folder.prints(&["test", "."]).ends_with("3 passed, 0 failed\n"));
+}
+
+/// Rows are read and folded many at a time, so the bad ones here fall at every place among those.
+#[test]
+fn late_rows_among_many_keep_their_lines_and_stay_out_of_the_totals() {
+    let (mut text, mut expected) = (String::new(), Vec::new());
+    let mut totals = std::collections::BTreeMap::new();
+    for line in 1..=9000 {
+        // A span for each two lines, which is more than a sender holds at once.
+        let (key, time) = (line % 2, line * 500);
+        if line % 67 == 0 {
+            text += &format!("x,{key},-{line}\n");
+            expected.push(format!("in.csv:{line},-{line}"));
+        } else {
+            text += &format!("x,{key},{time}\n");
+            *totals.entry(time / 1000).or_insert(0) += key + 1;
+        }
+    }
+    expected.extend(totals.iter().map(|(second, total)| format!("{},{total}", second * 1000)));
+    let script = input("unread STRING, k INT, t LONG", "CsvSerDe", "in.csv")
+        .replace(" SERDE", " WATERMARK t SERDE")
+        + "SELECT tolong(window_start()), sum(k + 1) FROM s[TUMBLE 1 SECOND];
+           SELECT origin, substr(record, 5) FROM bad";
+    let (rows, _) = run(&Folder::new().with("app.cql", script).with("in.csv", text));
+    assert_eq!(sorted(rows.lines().map(String::from).collect()), sorted(expected));
 }

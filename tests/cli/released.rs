@@ -4,12 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use crate::folder::Folder;
-use crate::support::app::sorted;
+use crate::support::app::finished_rows;
 
 fn results(folder: &Folder) -> Vec<String> {
-    let parts = glob::glob(folder.path().join("results/part-*").to_str().unwrap()).unwrap();
-    let text: String = parts.flatten().map(|part| fs::read_to_string(part).unwrap()).collect();
-    sorted(text.lines().map(String::from).collect())
+    finished_rows(&folder.path().join("results"))
 }
 
 /// A copy of the files that a version left, where they can be changed.

@@ -8,7 +8,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::kafka::topic;
-use crate::kafka_on_storm::finished_lines;
+use crate::support::app::finished_rows;
 use crate::support::cluster::{Cluster, kill_process};
 use crate::support::kafka::{self, Kafka};
 
@@ -28,7 +28,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn lines(&self) -> Vec<String> {
-        finished_lines(&self.cluster.work().join("out"))
+        finished_rows(&self.cluster.work().join("out"))
     }
 
     /// How long it takes until a row that is written only now is in a finished file.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use rdkafka::Message;
 
 use crate::kafka::topic;
-use crate::support::app::sorted;
+use crate::support::app::{finished_rows, sorted};
 use crate::support::cluster::{Cluster, kill_process, processes, succeed};
 use crate::support::databases::{self, Database, Product};
 use crate::support::kafka::{self, Kafka};
@@ -159,19 +159,12 @@ fn values_pass_through_every_format_unchanged(cluster: &Cluster, kafka: &Kafka) 
         database.login()
     );
     submit(cluster, "values", &script);
-    let written = || BTreeSet::from_iter(finished_lines(&output));
+    let written = || BTreeSet::from_iter(finished_rows(&output));
     let stored = || database.query("select distinct concat_ws(',', k, n, d, s) from kept");
     cluster.wait_until("all rows are out", || written().len() >= 12 && stored().len() >= 12);
     assert_eq!(Vec::from_iter(written()), sorted(rows.clone()));
     assert_eq!(sorted(stored()), sorted(rows));
     assert_eq!(cluster.storm_workers("values").len(), 2);
-}
-
-/// The lines of a FileOutput's finished parts.
-pub fn finished_lines(folder: &std::path::Path) -> Vec<String> {
-    let parts = glob::glob(folder.join("part-*").to_str().unwrap()).unwrap().flatten();
-    let texts: Vec<_> = parts.map(|part| std::fs::read_to_string(part).unwrap()).collect();
-    texts.iter().flat_map(|text| text.lines()).map(String::from).collect()
 }
 
 fn no_password_is_left_anywhere(cluster: &Cluster) {

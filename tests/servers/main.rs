@@ -2,6 +2,7 @@
 
 mod chaos;
 mod databases;
+mod full_disk;
 mod kafka;
 mod kafka_avro;
 mod kafka_on_storm;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -140,6 +141,13 @@ impl Ended {
         assert!(parts.iter().all(|part| self.messages.contains(part)), "{}", self.messages);
         assert!(!self.messages.contains("marker-"), "{}", self.messages);
     }
+}
+
+/// The sorted lines of a FileOutput's finished parts.
+pub fn finished_rows(folder: &Path) -> Vec<String> {
+    let parts = glob::glob(folder.join("part-*").to_str().unwrap()).unwrap().flatten();
+    let text: String = parts.map(|part| fs::read_to_string(part).unwrap()).collect();
+    sorted(text.lines().map(String::from).collect())
 }
 
 pub fn sorted(mut rows: Vec<String>) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Compares random windows, aggregates and joins with a naive model of the language.
 //!
-//! A failure names its seed. `STORMCQL_SEEDS=5000` tries more of them.
+//! A failure names its seed. `STORMCQL_WINDOW_SEEDS=5000` tries more of them.
 
 mod case;
 mod model;
@@ -13,16 +13,12 @@ use assert_cmd::Command;
 use fastrand::Rng;
 use stormcql::cli::script::{Overrides, compile_quietly};
 
+use crate::support::app::{finished_rows, sorted};
 use case::{Case, Event, Family, STREAMS};
 use tasks::Setup;
 
 fn seeds(usually: u64) -> std::ops::Range<u64> {
-    0..std::env::var("STORMCQL_SEEDS").map_or(usually, |count| count.parse().unwrap())
-}
-
-fn sorted(mut lines: Vec<String>) -> Vec<String> {
-    lines.sort();
-    lines
+    0..std::env::var("STORMCQL_WINDOW_SEEDS").map_or(usually, |count| count.parse().unwrap())
 }
 
 fn assert_same(actual: &[String], expected: &[String], what: &str) {
@@ -129,10 +125,7 @@ fn files_give_the_models_rows_at_any_batch_size_and_parallelism() {
                     .write_stdin(script.clone())
                     .assert()
                     .success();
-                let parts = glob::glob(&format!("{}/out{tasks}/part-*", folder.path().display()));
-                let read = |part| std::fs::read_to_string(Result::unwrap(part)).unwrap();
-                let text: String = parts.unwrap().map(read).collect();
-                let actual = sorted(text.lines().map(String::from).collect());
+                let actual = finished_rows(&folder.path().join(format!("out{tasks}")));
                 assert_same(&actual, &expected, &format!("seed {seed}, {tasks} tasks:\n{script}"));
             }
         }

@@ -16,6 +16,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use crate::support::app::finished_rows;
 use crate::support::cluster::{Cluster, succeed};
 
 /// Counts and sums by key on two workers, from the file `IN` into the folder `OUT`.
@@ -63,15 +64,6 @@ fn run_keyed_job(cluster: &Cluster, arguments: &[&str]) -> Value {
     });
     assert_eq!(status["slots"].as_array().unwrap().len(), 2);
     status
-}
-
-/// The sorted lines of a FileOutput's finished parts.
-fn finished_rows(folder: &Path) -> Vec<String> {
-    let parts = glob::glob(folder.join("part-*").to_str().unwrap()).unwrap().flatten();
-    let text: String = parts.map(|part| fs::read_to_string(part).unwrap()).collect();
-    let mut rows: Vec<String> = text.lines().map(String::from).collect();
-    rows.sort();
-    rows
 }
 
 fn component<'a>(status: &'a Value, id: &str) -> &'a Value {
