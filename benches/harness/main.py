@@ -50,8 +50,8 @@ def _conditions(options: argparse.Namespace) -> str:
     engine = "the direct engine" if options.direct else f"Storm {STORM_VERSION} in local mode"
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}, {memory:.0f} GiB; "
-        f"{call(['java', '--version']).splitlines()[0]}; {engine}; {options.events:,} events; "
-        f"medians of {options.repeats}{''.join(f'; {setting}' for setting in options.set + options.flink_set)}."
+        f"{call(['java', '--version']).splitlines()[0]}; {engine}; {options.events:,} events"
+        f"{''.join(f'; {setting}' for setting in options.set + options.flink_set)}."
     )
 
 

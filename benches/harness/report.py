@@ -80,23 +80,23 @@ def tables(results: Results) -> str:
             seconds = sorted(run.seconds for run in engines[engine])
             cpu = median(run.cpu_seconds for run in engines[engine])
             memory = median(run.peak_memory for run in engines[engine]) / 1e6
-            spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}"
-            figures = [f"{results.rows[query]:,}", f"{median(seconds):.2f}", spread, f"{cpu:.2f}", f"{memory:,.0f}"]
-            costs.append([query, NAMES[engine], *figures])
+            spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}" if len(seconds) > 1 else ""
+            figures = [str(len(seconds)), f"{median(seconds):.2f}", spread, f"{cpu:.2f}", f"{memory:,.0f}"]
+            costs.append([query, NAMES[engine], f"{results.rows[query]:,}", *figures])
     parts = [results.conditions]
     if speeds:
         header = ["Query", "What it does", *NAMES.values(), "Against Flink", "Against Java"]
-        parts += ["Millions of input rows a second:", _table(header, speeds, 2)]
+        parts += ["Millions of input rows a second, in the median:", _table(header, speeds, 2)]
     if against_flink := [ratio for query in results.runs if (ratio := results.ratio(query, "flink"))]:
         parts.append(
             f"Against Flink SQL, the geometric mean of {len(against_flink)} queries is "
             f"{geometric_mean(against_flink):.2f}×, and the least is {min(against_flink):.2f}×."
         )
     if results.figures:
-        figures_of_ours = [[name, _shown(median(values))] for name, values in results.figures.items()]
-        parts.append(_table(["stormcql alone", "Median"], figures_of_ours, 1))
+        figures_of_ours = [[name, str(len(values)), _shown(median(values))] for name, values in results.figures.items()]
+        parts.append(_table(["stormcql alone", "Runs", "Median"], figures_of_ours, 1))
     if costs:
-        header = ["Query", "Engine", "Rows", "Seconds", "Range", "CPU seconds", "Peak memory (MB)"]
+        header = ["Query", "Engine", "Rows", "Runs", "Seconds", "Range", "CPU seconds", "Peak memory (MB)"]
         parts.append(_table(header, costs, 2))
     return "\n\n".join(parts) + "\n"
 
