@@ -122,8 +122,9 @@ impl Partial {
         side.event_time = side.event_time.map(|column| places[column]);
         let in_aggregates =
             query.aggregates.iter_mut().flat_map(|it| it.args.iter_mut().chain(&mut it.filter));
-        let exprs = side.filter.iter_mut().chain(&mut query.filter).chain(&mut query.group_by);
-        for expr in exprs.chain(in_aggregates) {
+        let of_side = side.filter.iter_mut().chain(&mut side.partition_by).chain(&mut side.key);
+        for expr in of_side.chain(&mut query.filter).chain(&mut query.group_by).chain(in_aggregates)
+        {
             expr.replace_columns(&mut |column, ty| Expr::Column(places[column], ty));
         }
         let mut partial = Partial::new(&query, zone)?;
