@@ -1,6 +1,6 @@
 //! The `path.COLUMN` properties, arranged so that one walk of a record serves all columns.
 
-use super::scanner::{Fault, Scanner, Span, unquote};
+use super::scanner::{Fault, Scanner, Span, Spelling, unquote};
 use crate::format::{position_by_name, same_name};
 use crate::properties::Values;
 use crate::value::Column;
@@ -50,6 +50,8 @@ pub struct Node {
     slot: usize,
     /// The columns that are this value.
     columns: Vec<usize>,
+    /// Of its key, if it has one.
+    spelling: Spelling,
     keys: Vec<(String, Node)>,
     indexes: Vec<(usize, Node)>,
     each: Option<Box<Node>>,
@@ -113,7 +115,12 @@ impl Node {
             }
         }
         match step {
-            Step::Key(key) => entry(&mut self.keys, key),
+            Step::Key(key) => {
+                let spelling = Spelling::of(&key);
+                let child = entry(&mut self.keys, key);
+                child.spelling = spelling;
+                child
+            }
             Step::Index(index) => entry(&mut self.indexes, index),
             Step::Each => self.each.get_or_insert_default(),
         }
@@ -181,12 +188,19 @@ impl Node {
     ) -> Result<(), Fault> {
         // Keys mostly come in the columns' order, so the one after the last match is tried first.
         let mut expected = 0;
-        scanner.object(|key, span| {
-            let Ok(key) = unquote(&text[key]) else { return };
-            if let Some((_, child)) = self.keys.get(expected).filter(|child| child.0 == key) {
-                found[child.slot] = Found { span, exact: true };
+        scanner.object(|scanner| {
+            if let Some((_, child)) = self.keys.get(expected)
+                && scanner.eat_key(&child.spelling)
+            {
+                found[child.slot] = Found { span: scanner.value()?, exact: true };
                 expected += 1;
-            } else if let Some(index) = self.keys.iter().position(|child| child.0 == key) {
+                return Ok(());
+            }
+            let (key, span) = (scanner.key()?, scanner.value()?);
+            let Ok(key) = unquote(&text[key]) else { return Ok(()) };
+            let is_expected = self.keys.get(expected).is_some_and(|child| child.0 == key);
+            let position = || self.keys.iter().position(|child| child.0 == key);
+            if let Some(index) = is_expected.then_some(expected).or_else(position) {
                 found[self.keys[index].1.slot] = Found { span, exact: true };
                 expected = index + 1;
             } else {
@@ -196,6 +210,7 @@ impl Node {
                     }
                 }
             }
+            Ok(())
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::value::excerpt;
+use crate::value::{digits, excerpt};
 
 /// Arrays and objects may lie this deep within each other.
 const DEEPEST: usize = 512;
@@ -15,6 +15,26 @@ pub type Span = Range<usize>;
 pub enum Fault {
     Syntax,
     TooDeep,
+}
+
+/// How most programs write a key: `"key":`. One comparison finds it. The default, which a key of
+/// more than 13 bytes has, is never found.
+#[derive(Default)]
+pub struct Spelling {
+    bytes: u128,
+    mask: u128,
+    length: usize,
+}
+
+impl Spelling {
+    pub fn of(key: &str) -> Spelling {
+        let text = format!("{}:", serde_json::Value::from(key));
+        let mut bytes = [0; 16];
+        let Some(start) = bytes.get_mut(..text.len()) else { return Spelling::default() };
+        start.copy_from_slice(text.as_bytes());
+        let mask = u128::MAX >> (128 - 8 * text.len());
+        Spelling { bytes: u128::from_le_bytes(bytes), mask, length: text.len() }
+    }
 }
 
 pub struct Scanner<'a> {
@@ -88,7 +108,7 @@ impl<'a> Scanner<'a> {
         // Python and others write the last three, which JSON itself lacks.
         const WORDS: [&str; 6] = ["null", "true", "false", "NaN", "Infinity", "-Infinity"];
         match first {
-            b'{' => self.object(|_, _| {}),
+            b'{' => self.object(|scanner| scanner.key().and_then(|_| scanner.value()).map(drop)),
             b'[' => self.array(|_| {}),
             _ if let Some(word) =
                 WORDS.iter().find(|word| self.text[self.at..].starts_with(word.as_bytes())) =>
@@ -103,18 +123,35 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Visits each key, with its quotes, and value.
-    #[inline]
-    pub fn object(&mut self, mut visit: impl FnMut(Span, Span)) -> Result<(), Fault> {
-        self.list(b'{', b'}', |scanner| {
-            scanner.peek().filter(|byte| *byte == b'"').ok_or(Fault::Syntax)?;
-            let start = scanner.at;
-            scanner.string()?;
-            let key = start..scanner.at;
-            scanner.expect(b':')?;
-            visit(key, scanner.value()?);
-            Ok(())
-        })
+    /// Passes over an object. `member` must pass over one key and its value.
+    #[inline(always)]
+    pub fn object(
+        &mut self,
+        member: impl FnMut(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        self.list(b'{', b'}', member)
+    }
+
+    /// Passes over a key and its colon, and gives the key with its quotes.
+    #[inline(always)]
+    pub fn key(&mut self) -> Result<Span, Fault> {
+        self.peek().filter(|byte| *byte == b'"').ok_or(Fault::Syntax)?;
+        let start = self.at;
+        self.string()?;
+        let key = start..self.at;
+        self.expect(b':').map(|()| key)
+    }
+
+    /// Passes over that key and its colon, if they come next and are spelled so.
+    #[inline(always)]
+    pub fn eat_key(&mut self, key: &Spelling) -> bool {
+        self.peek();
+        let Some(next) = self.text.get(self.at..).and_then(<[u8]>::first_chunk) else {
+            return false;
+        };
+        let found = key.length > 0 && u128::from_le_bytes(*next) & key.mask == key.bytes;
+        self.at += if found { key.length } else { 0 };
+        found
     }
 
     pub fn array(&mut self, mut visit: impl FnMut(Span)) -> Result<(), Fault> {
@@ -182,7 +219,9 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Result<(), Fault> {
-        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = digits::count(self.text, self.at).unwrap_or_else(|| {
+            self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+        });
         self.at += count;
         if count > 0 { Ok(()) } else { Err(Fault::Syntax) }
     }

@@ -11,6 +11,21 @@ fn keys_match_exactly_before_they_match_in_another_case() {
 }
 
 #[test]
+fn keys_are_found_however_long_they_are_and_whatever_follows() {
+    let stream = Stream::new("JsonSerDe", &[], "id INT, thirteen_long INT, fourteen_bytes INT");
+    let padding = r#""padding":"so that a key is not near the end"}"#;
+    for (members, row) in [
+        (r#"{"id":1,"thirteen_long":2,"fourteen_bytes":3,"#, "1|2|3"),
+        (r#"{ "id" :1, "thirteen_long": 2,"fourteen_bytes" : 3,"#, "1|2|3"),
+        (r#"{"idx":1,"id":4,"thirteen_longer":2,"fourteen_byte":3,"#, "4|NULL|NULL"),
+        (r#"{"id":1,"id":123456789,"fourteen_bytes":3,"thirteen_long":2,"#, "123456789|2|3"),
+    ] {
+        assert_eq!(stream.decode(format!("{members}{padding}")), row);
+    }
+    assert_has(&stream.decode(format!("{{\"id\"::1,{padding}")), "not valid at byte 7");
+}
+
+#[test]
 fn values_convert_only_when_nothing_is_lost() {
     let decode = |ty: &str, json: &str| {
         Stream::new("JsonSerDe", &[], &format!("v {ty}")).decode(format!("{{\"v\":{json}}}"))
