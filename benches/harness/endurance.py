@@ -1,6 +1,7 @@
 """The measurements of memory under strain, and of what state and checkpoints cost."""
 
 import json
+import math
 import re
 import subprocess
 import time
@@ -15,6 +16,8 @@ from .watch import BenchError, failure, family, started, workers
 from .workload import QUERIES, Data
 
 _STALL_SECONDS = 90
+# At the rate of one short run. A long one goes up to four times as fast.
+_CHECKPOINTED_SECONDS = 120
 
 
 def _random(columns: str, rows: int, watermark: str = "") -> str:
@@ -106,17 +109,21 @@ def window(bench: Bench) -> Figures:
 
 
 def checkpoints(bench: Bench) -> Figures:
-    """The tumbling totals would end before the default interval is over, so they read each file ten times."""
-    data = Data(bench.scratch("repeated"), {"bid": 10 * bench.data.rows["bid"]})
+    """The tumbling totals would end within the default interval, so they read each file many times over."""
+    query = QUERIES["tumble"]
+    copies = math.ceil(_CHECKPOINTED_SECONDS / bench.run("stormcql", query, bench.data)[0].seconds)
+    data = Data(bench.scratch("repeated"), {"bid": copies * bench.data.rows["bid"]})
     (data.folder / "bid").mkdir()
-    for copy, path in enumerate(bench.data.files("bid") * 10):
-        (data.folder / f"bid/part-{copy:02}.csv").hardlink_to(path)
+    for copy, path in enumerate(bench.data.files("bid") * copies):
+        (data.folder / f"bid/part-{copy:04}.csv").hardlink_to(path)
     saving = replace(bench, settings=[*bench.settings, "stormcql.checkpoint.uri={scratch}/store"])
     # In this order, so that a machine that is getting faster or slower favours neither.
-    runs = [it.run("stormcql", QUERIES["tumble"], data) for it in (bench, saving, saving, bench)]
+    runs = [it.run("stormcql", query, data) for it in (bench, saving, saving, bench)]
     if len({digest for _, digest in runs}) > 1:
         raise BenchError("checkpoints changed the results")
     seconds = [measurement.seconds for measurement, _ in runs]
+    if min(seconds) < 20:
+        raise BenchError(f"a run of {min(seconds):.0f} s is too short for two checkpoints")
     lost = 1 - (seconds[0] + seconds[3]) / (seconds[1] + seconds[2])
     return {"Throughput of the tumbling totals lost to checkpoints at the default interval (%)": 100 * lost}
 

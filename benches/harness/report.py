@@ -70,6 +70,10 @@ def _shown(number: float | None, suffix: str = "") -> str:
     return "" if number is None else f"{number:.{2 if number < 10 else 1}f}{suffix}"
 
 
+def _range(numbers: list[float]) -> str:
+    return f"{_shown(min(numbers))} to {_shown(max(numbers))}" if len(numbers) > 1 else ""
+
+
 def tables(results: Results) -> str:
     speeds, costs = [], []
     for query, engines in results.runs.items():
@@ -77,11 +81,10 @@ def tables(results: Results) -> str:
         ratios = [_shown(results.ratio(query, peer), "×") for peer in ("flink", "java")]
         speeds.append([query, QUERIES[query].about, *(_shown(rates.get(engine)) for engine in NAMES), *ratios])
         for engine in rates:
-            seconds = sorted(run.seconds for run in engines[engine])
+            seconds = [run.seconds for run in engines[engine]]
             cpu = median(run.cpu_seconds for run in engines[engine])
             memory = median(run.peak_memory for run in engines[engine]) / 1e6
-            spread = f"{seconds[0]:.2f} to {seconds[-1]:.2f}" if len(seconds) > 1 else ""
-            figures = [str(len(seconds)), f"{median(seconds):.2f}", spread, f"{cpu:.2f}", f"{memory:,.0f}"]
+            figures = [str(len(seconds)), _shown(median(seconds)), _range(seconds), f"{cpu:.2f}", f"{memory:,.0f}"]
             costs.append([query, NAMES[engine], f"{results.rows[query]:,}", *figures])
     parts = [results.conditions]
     if speeds:
@@ -93,8 +96,8 @@ def tables(results: Results) -> str:
             f"{geometric_mean(against_flink):.2f}×, and the least is {min(against_flink):.2f}×."
         )
     if results.figures:
-        figures_of_ours = [[name, str(len(values)), _shown(median(values))] for name, values in results.figures.items()]
-        parts.append(_table(["stormcql alone", "Runs", "Median"], figures_of_ours, 1))
+        ours = [[name, str(len(runs)), _shown(median(runs)), _range(runs)] for name, runs in results.figures.items()]
+        parts.append(_table(["stormcql alone", "Runs", "Median", "Range"], ours, 1))
     if costs:
         header = ["Query", "Engine", "Rows", "Runs", "Seconds", "Range", "CPU seconds", "Peak memory (MB)"]
         parts.append(_table(header, costs, 2))
