@@ -1,5 +1,7 @@
 //! The keys that SET and `--set` know, and what their values must be.
 
+use std::path::PathBuf;
+
 use crate::properties::{Kind, Property, env_references, holds_secret, mask};
 use crate::syntax::{Diagnostic, Result, Span};
 use crate::topology::KEY_GROUPS;
@@ -11,6 +13,7 @@ pub const DEFAULT_SERDE: &str = "streaming.serde.default";
 pub const COMMON_PARALLELISM: &str = "streaming.common.parallel.number";
 /// A component's id follows.
 pub const PARALLELISM_OF: &str = "stormcql.parallel.";
+pub const CHECKPOINT_URI: &str = "stormcql.checkpoint.uri";
 pub const CHAINING: &str = "stormcql.chaining";
 pub const PARTIAL_AGGREGATION: &str = "stormcql.partialAggregation";
 
@@ -44,7 +47,7 @@ pub const KNOWN: &[Property] = &[
     Property::new("stormcql.watermark.maxDrift", Kind::Duration).default("2 minutes"),
     Property::new("stormcql.checkpoint.from", Kind::Text),
     Property::new("stormcql.checkpoint.dropState", Kind::Text),
-    Property::new("stormcql.checkpoint.uri", Kind::Text),
+    Property::new(CHECKPOINT_URI, Kind::Text),
     Property::new("stormcql.checkpoint.interval", Kind::Checked(positive_duration)).default("10s"),
     Property::new("stormcql.checkpoint.retain", Kind::Int(1, 10_000)).default("3"),
 ];
@@ -95,6 +98,25 @@ pub fn applies_after_compiling(key: &str) -> bool {
     ours && ![TIMEZONE, DEFAULT_SERDE, CHAINING].contains(&key)
 }
 
+/// The folder that a value of `stormcql.checkpoint.uri` names, once its `${env:…}` are filled in.
+pub fn checkpoint_folder(uri: &str) -> std::result::Result<PathBuf, String> {
+    if uri.starts_with('~') {
+        return Err(format!(
+            "{CHECKPOINT_URI} cannot start with ~, which only a shell knows: write ${{env:HOME}}"
+        ));
+    }
+    let folder = match url::Url::parse(uri) {
+        Ok(url) if uri.contains(":/") => url.to_file_path().ok().filter(|_| url.scheme() == "file"),
+        _ => Some(uri.into()),
+    };
+    folder.ok_or_else(|| {
+        format!(
+            "{CHECKPOINT_URI} has to be a folder that every supervisor has mounted, \
+             given as a path or as file:///path"
+        )
+    })
+}
+
 /// Checks one setting, by its normal key. Gives the warning that it deserves, if any.
 pub fn check(key: &str, value: &str, span: Option<Span>) -> Result<Option<Diagnostic>> {
     if let Some(known) = known(key) {
@@ -107,7 +129,10 @@ pub fn check(key: &str, value: &str, span: Option<Span>) -> Result<Option<Diagno
                 error.help("`${env:…}` is not filled in here: give the value with --set")
             }
         })?;
-        return Ok(None);
+        // Only a warning, since `--set` may give another when the application starts.
+        let is_folder = key == CHECKPOINT_URI && env_references(value).is_empty();
+        let fault = is_folder.then(|| checkpoint_folder(value).err()).flatten();
+        return Ok(fault.map(|message| Diagnostic::warning(span, message)));
     }
     let warn = |message: String| Diagnostic::warning(span, message);
     if let Some((_, instead)) = RETIRED.iter().find(|(start, _)| key.starts_with(start)) {

@@ -1,7 +1,6 @@
 //! One application's records and checkpoints, as files.
 
 use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +11,7 @@ use serde_json::value::RawValue;
 use super::{
     CheckpointId, EntryWriter, Files, Folder, Head, Manifest, Part, Plan, Record, VERSION, part,
 };
+use crate::settings::{self, CHECKPOINT_URI};
 use crate::topology::Descriptor;
 
 const RECORDS: &str = "records";
@@ -42,25 +42,11 @@ impl Store {
         descriptor: &Descriptor,
         env: &std::collections::BTreeMap<String, String>,
     ) -> Result<Option<Store>> {
-        let Some(uri) = descriptor.setting("stormcql.checkpoint.uri").filter(|uri| !uri.is_empty())
-        else {
+        let Some(uri) = descriptor.setting(CHECKPOINT_URI).filter(|uri| !uri.is_empty()) else {
             return Ok(None);
         };
         let uri = crate::properties::fill_env(uri, env)?;
-        ensure!(
-            !uri.starts_with('~'),
-            "stormcql.checkpoint.uri cannot start with ~, which only a shell knows: write ${{env:HOME}}"
-        );
-        let folder = match url::Url::parse(&uri) {
-            Ok(url) if uri.contains(":/") => {
-                url.to_file_path().ok().filter(|_| url.scheme() == "file")
-            }
-            _ => Some(PathBuf::from(&uri)),
-        };
-        let folder = folder.context(
-            "stormcql.checkpoint.uri has to be a folder that every supervisor has mounted, \
-             given as a path or as file:///path",
-        )?;
+        let folder = settings::checkpoint_folder(&uri).map_err(anyhow::Error::msg)?;
         // Whatever the application is called, this is one folder's name.
         let name: String =
             url::form_urlencoded::byte_serialize(descriptor.name.as_bytes()).collect();

@@ -9,6 +9,7 @@ use super::script::Application;
 use super::{engine, progress};
 use crate::checkpoint::{CheckpointId, Plan, Store};
 use crate::host;
+use crate::settings::CHECKPOINT_URI;
 use crate::topology::Descriptor;
 use crate::value::{Value, Zone};
 
@@ -38,7 +39,7 @@ impl Resume {
         let dropped = dropped.map(|ids| ("stormcql.checkpoint.dropstate", ids.join(",")));
         for (key, value) in from.into_iter().chain(dropped) {
             ensure!(
-                descriptor.setting("stormcql.checkpoint.uri").is_some(),
+                descriptor.setting(CHECKPOINT_URI).is_some(),
                 "--from and --drop-state need checkpoints: SET stormcql.checkpoint.uri"
             );
             descriptor.settings.insert(key.into(), value);

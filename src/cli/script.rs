@@ -70,7 +70,12 @@ pub fn read_script(path: &Path) -> Result<String> {
             return error;
         }
         let message = format!("there is no file {}", path.display());
-        Report::new("", "").refusal(&Diagnostic::error(code::FILE_NOT_FOUND, None, message)).into()
+        let mut error = Diagnostic::error(code::FILE_NOT_FOUND, None, message);
+        if path.extension().is_none() {
+            let script = path.with_extension("cql");
+            error = error.help(format!("give the script's file, such as {}", script.display()));
+        }
+        Report::new("", "").refusal(&error).into()
     })
 }
 
@@ -174,6 +179,12 @@ pub fn read_text(path: &Path) -> Result<String> {
     };
     let mut bytes = Vec::new();
     file.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+    if bytes.starts_with(b"PK\x03\x04") {
+        bail!(
+            "{name} is a jar or a zip file, but this command takes the script. \
+             A packaged application is submitted with `storm jar {name} stormcql.Main`"
+        );
+    }
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         bail!("{name} is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
     }

@@ -166,7 +166,8 @@ impl Binder<'_> {
             Err(place.refuse(&what, span).help("select it, and use it in an outer query"))
         } else if value != ContextValue::RowNumber && !self.bounded {
             let message = format!("{what} needs a TUMBLE, HOP, SESSION or RANGE … BATCH window");
-            Err(Diagnostic::error(code::WINDOW, span, message))
+            let help = "a window follows its stream, as in FROM orders[TUMBLE 1 MINUTE]";
+            Err(Diagnostic::error(code::WINDOW, span, message).help(help))
         } else {
             Ok(Expr::Context(value))
         }

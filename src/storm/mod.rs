@@ -19,5 +19,5 @@ pub use java::Java;
 pub use local::LocalStorm;
 pub use nimbus::{Address, ApplicationSummary, Client, Nimbus, Overview, Plan, Submission};
 pub use shim::{ShimError, check_shim, unpack as unpack_shim};
-pub use status::{ComponentStatus, Figures, Status};
+pub use status::{ComponentStatus, Figures, Status, TaskError};
 pub use worker::Worker;

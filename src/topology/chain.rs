@@ -6,7 +6,7 @@
 use super::{Component, Descriptor, Edge, Work};
 use crate::expr::{ContextValue, Expr};
 use crate::plan::shape;
-use crate::settings::PARALLELISM_OF;
+use crate::settings::{CHECKPOINT_URI, PARALLELISM_OF};
 use crate::value::Type;
 
 /// Folding copies expressions into one another, which could grow without end.
@@ -14,7 +14,7 @@ const MAX_NODES: usize = 200;
 
 pub fn chain(descriptor: &mut Descriptor) {
     // A source reads ahead of its barriers, so a sink beside it could not take part in them.
-    let moves_sinks = descriptor.setting("stormcql.checkpoint.uri").is_none();
+    let moves_sinks = descriptor.setting(CHECKPOINT_URI).is_none();
     let ids: Vec<String> = descriptor.components.iter().map(|it| it.id.clone()).collect();
     for id in ids {
         let at = descriptor.components.iter().position(|it| it.id == id);

@@ -59,6 +59,29 @@ fn a_script_compiles_alike_however_it_was_saved() {
 }
 
 #[test]
+fn a_jar_or_a_name_in_place_of_the_script_is_told_so() {
+    let folder = Folder::new().with("a.jar", b"PK\x03\x04\x14\0");
+    let said = folder.fails(&["check", "a.jar"]);
+    assert!(said.contains("`storm jar a.jar stormcql.Main`"), "{said}");
+    let said = folder.fails(&["checkpoints", "orders"]);
+    assert!(said.contains("such as orders.cql"), "{said}");
+}
+
+#[test]
+fn a_checkpoint_location_that_is_no_folder_gets_a_warning() {
+    for (uri, is_warned_of) in
+        [("s3://b/x", true), ("~/x", true), ("file:///x", false), ("x", false), ("${env:X}", false)]
+    {
+        let script = format!("SET stormcql.checkpoint.uri = '{uri}';{INPUT}{COUNTS}");
+        let folder = Folder::new().with("a.cql", script);
+        let output = folder.command(&["check", "a.cql"]).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success(), "{said}");
+        assert_eq!(said.contains("warning: stormcql.checkpoint.uri"), is_warned_of, "{said}");
+    }
+}
+
+#[test]
 fn a_descriptor_stands_in_for_its_script() {
     let folder = Folder::new().with("counts.cql", format!("{INPUT}{COUNTS}"));
     folder.prints(&["compile", "counts.cql", "-o", "counts.json"]);

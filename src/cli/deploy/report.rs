@@ -65,7 +65,12 @@ fn heading(status: &Status) -> String {
     if let Some(scheduler) = application.scheduler.as_ref().filter(|text| !text.is_empty()) {
         text += &format!("\nScheduler: {scheduler}");
     }
+    // Both times are in UTC and to the second, so their texts sort as they do.
+    let mut errors = status.components.iter().flat_map(|component| &component.errors);
     match &status.figures_time {
+        Some(time) if errors.any(|error| error.time >= *time) => {
+            text + &format!("\nFigures as of {time}. A task has failed since: see its error below")
+        }
         Some(time) => text + &format!("\nFigures as of {time}"),
         None => text + "\nNo task has sent its figures yet",
     }
@@ -90,6 +95,8 @@ fn section(title: &str, status: &Status, entries: fn(&ComponentStatus) -> Vec<St
     let mut text = String::new();
     for component in &status.components {
         for entry in entries(component) {
+            // A reject of a query begins with the query's name already.
+            let entry = entry.strip_prefix(&format!("{}: ", component.id)).unwrap_or(&entry);
             let lines: Vec<String> = entry.lines().map(printable).collect();
             text += &format!("\n  {}: {}", component.id, lines.join("\n    "));
         }
@@ -152,6 +159,7 @@ fn duration(millis: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::storm::TaskError;
 
     fn component(id: &str, figures: Figures) -> ComponentStatus {
         ComponentStatus { id: id.into(), tasks: 2, figures, errors: Vec::new() }
@@ -175,6 +183,31 @@ mod tests {
              clicks         2  12              -        -               -        -     -\n\
              w              2   7          1m 1s   clicks              4s  1.5 KiB  12ms"
         );
+    }
+
+    #[test]
+    fn figures_from_before_a_failure_are_marked() {
+        let heading_with_error_at = |time: &str| {
+            let application = serde_json::json!({
+                "name": "a", "id": "a-1", "status": "ACTIVE",
+                "workers": 1, "tasks": 2, "uptime_seconds": 60,
+            });
+            let mut failed = component("s", Figures::default());
+            failed.errors.push(TaskError {
+                time: time.into(),
+                slot: "h:1".into(),
+                message: "".into(),
+            });
+            heading(&Status {
+                application: serde_json::from_value(application).unwrap(),
+                slots: ["h:1".into()].into(),
+                figures_time: Some("2026-01-02T09:00:00Z".into()),
+                components: vec![failed],
+                console_logs: [].into(),
+            })
+        };
+        assert!(heading_with_error_at("2026-01-02T09:00:04Z").contains("has failed since"));
+        assert!(heading_with_error_at("2026-01-02T08:59:00Z").ends_with("09:00:00Z"));
     }
 
     #[test]

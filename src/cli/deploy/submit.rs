@@ -13,10 +13,9 @@ use crate::cli::script::Application;
 use crate::cli::{checkpoints, engine, progress, run};
 use crate::connector;
 use crate::operator::spec::{Query, Source, Window};
+use crate::settings::CHECKPOINT_URI;
 use crate::storm::{Worker, write_jar};
 use crate::topology::{Descriptor, Work};
-
-const CHECKPOINT_URI: &str = "stormcql.checkpoint.uri";
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Workers {

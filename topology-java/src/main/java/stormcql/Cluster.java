@@ -84,7 +84,8 @@ final class Cluster {
     private TopologySummary require(String name) throws TException {
         TopologySummary topology = find(name);
         if (topology == null) {
-            throw new Failure("03002", "there is no application named '" + name + "' on " + connection.address, null);
+            throw new Failure("03002", "there is no application named '" + name + "' on " + connection.address
+                    + "; `stormcql list` shows their names", null);
         }
         return topology;
     }
