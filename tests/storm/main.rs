@@ -2,6 +2,7 @@
 
 mod cases;
 mod run;
+mod supervisor;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod user;

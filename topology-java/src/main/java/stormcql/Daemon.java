@@ -12,6 +12,9 @@ public final class Daemon {
         Thread watcher = new Thread(Daemon::endWithStdin, "stormcql-stdin");
         watcher.setDaemon(true);
         watcher.start();
+        if (arguments[0].endsWith(".Supervisor")) {
+            SupervisorRace.survive();
+        }
         Object rest = Arrays.copyOfRange(arguments, 1, arguments.length);
         Class.forName(arguments[0]).getMethod("main", String[].class).invoke(null, rest);
     }

@@ -28,6 +28,7 @@ public final class LocalMode {
     private LocalMode() throws Exception {
         String host = InetAddress.getLoopbackAddress().getHostAddress();
         int port = startZooKeeper();
+        SupervisorRace.survive();
         cluster = isStorm1() ? new LocalCluster(host, (long) port) : new LocalCluster.Builder()
                 .withSupervisors(1)
                 .withPortsPerSupervisor(SLOTS)
@@ -40,7 +41,7 @@ public final class LocalMode {
         Requests.serve(() -> new LocalMode()::handle);
     }
 
-    private static boolean isStorm1() {
+    static boolean isStorm1() {
         return LocalCluster.class.getResource("LocalCluster$Builder.class") == null;
     }
 
