@@ -69,7 +69,7 @@ fn provide_kafka_spout(folder: &Path) {
     maven.args(["-B", "-q", "-f", &format!("{ROOT}/tests/user/kafka/pom.xml")]);
     maven.args(["dependency:copy-dependencies", "-DincludeScope=runtime"]);
     succeed(maven.arg(format!("-DoutputDirectory={}", folder.join("lib").display())));
-    let jar = user::compile(&["tests/user/kafka/**/*.java"], Some(&folder.join("lib/*")));
+    let jar = user::compile(&["tests/user/kafka/**/*.java"], &[folder.join("lib/*")]);
     fs::write(folder.join("spouts.jar"), jar).unwrap();
 }
 

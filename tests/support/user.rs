@@ -14,9 +14,9 @@ use super::daemon::succeed;
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Compiles the files that match the patterns into a jar, against Storm and the jars of `more`.
-pub fn compile(patterns: &[&str], more: Option<&Path>) -> Vec<u8> {
+pub fn compile(patterns: &[&str], more: &[PathBuf]) -> Vec<u8> {
     let (folder, storm) = (TempDir::new().unwrap(), Installation::find_or_fetch().unwrap());
-    let class_path = storm.client_class_path().into_iter().chain(more.map(PathBuf::from));
+    let class_path = storm.client_class_path().into_iter().chain(more.iter().cloned());
     let sources = |pattern| glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(ROOT)));
     let mut javac = Command::new("javac");
     javac.args(["-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-proc:none", "-d", "classes"]);
@@ -31,7 +31,7 @@ pub fn compile(patterns: &[&str], more: Option<&Path>) -> Vec<u8> {
 pub fn provide(folder: &Path) {
     static JAR: OnceLock<Vec<u8>> = OnceLock::new();
     let sources = ["tests/user/java/**/*.java", "examples/java/example/Counter.java"];
-    fs::write(folder.join("user.jar"), JAR.get_or_init(|| compile(&sources, None))).unwrap();
+    fs::write(folder.join("user.jar"), JAR.get_or_init(|| compile(&sources, &[]))).unwrap();
     for name in ["tests", "examples"] {
         symlink(Path::new(ROOT).join(name), folder.join(name)).unwrap();
     }
