@@ -1,4 +1,5 @@
 //! Builds the Java shim into `OUT_DIR/shim.jar`. Without a JDK and Maven that file is empty.
+//! `OUT_DIR/shim_sources.rs` lists its sources, for the library's sources and Javadoc.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ fn build_jar(out: &Path) -> io::Result<()> {
     let mut sources = vec![Path::new(MODULE).join("pom.xml")];
     list_files(&Path::new(MODULE).join("src"), &mut sources)?;
     sources.sort();
+    write_list(&sources, &out.join("shim_sources.rs"))?;
 
     // The build script also runs when only the grammar has changed.
     let (jar, stamp) = (out.join("shim.jar"), out.join("shim.stamp"));
@@ -52,6 +54,17 @@ fn build_jar(out: &Path) -> io::Result<()> {
     run_maven(&copy)?;
     fs::copy(copy.join("target/shim.jar"), jar)?;
     fs::write(stamp, fingerprint)
+}
+
+/// Writes a slice of each file's name within the module, and its content.
+fn write_list(sources: &[PathBuf], list: &Path) -> io::Result<()> {
+    let mut entries = String::new();
+    for source in sources {
+        let name = source.strip_prefix(MODULE).expect("it was found there");
+        let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), '/', {source:?})");
+        entries += &format!("({name:?}, include_bytes!({path})),\n");
+    }
+    fs::write(list, format!("&[{entries}]"))
 }
 
 fn list_files(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {

@@ -17,6 +17,7 @@ pub mod outage;
 pub mod plan;
 pub mod properties;
 pub mod settings;
+pub mod spill;
 pub mod state;
 pub mod storage;
 pub mod storm;

@@ -1,13 +1,14 @@
 //! The keys that SET and `--set` know, and what their values must be.
 
-use std::path::PathBuf;
-
 use crate::properties::{Kind, Property, env_references, holds_secret, mask};
+use crate::storage::Address;
 use crate::syntax::{DIALECT, Diagnostic, Result, Span};
 use crate::value::Zone;
 
 pub const NAME: &str = "stormcql.name";
 pub const STATE_TTL: &str = "stormcql.state.ttl";
+pub const STATE_MEMORY: &str = "stormcql.state.memory";
+pub const STATE_DIRECTORY: &str = "stormcql.state.directory";
 pub const IDLE_TIMEOUT: &str = "stormcql.source.idleTimeout";
 pub const CHECKPOINT_INTERVAL: &str = "stormcql.checkpoint.interval";
 pub const TIMEZONE: &str = "streaming.operator.timezone";
@@ -53,6 +54,8 @@ pub const KNOWN: &[Property] = &[
     Property::new(PARTIAL_AGGREGATION, Kind::Bool).default("true"),
     Property::new(CHAINING, Kind::Bool),
     Property::new("stormcql.batchBytes", Kind::Size(1 << 30)),
+    Property::new(STATE_MEMORY, Kind::Size(1 << 50)),
+    Property::new(STATE_DIRECTORY, Kind::Checked(local_folder)),
     Property::new("stormcql.state.maxBytes", Kind::Size(1 << 50)),
     Property::new("stormcql.watermark.maxDrift", Kind::Duration).default("2 minutes"),
     Property::new("stormcql.checkpoint.from", Kind::Text),
@@ -116,6 +119,13 @@ pub fn off_if_zero(duration: &str) -> String {
     if is_zero { "off" } else { duration }.into()
 }
 
+fn local_folder(text: &str) -> std::result::Result<(), String> {
+    match text.starts_with('~') || text.contains("://") {
+        true => Err("it must be a path on a local disk, with no ~ and no scheme".into()),
+        false => Ok(()),
+    }
+}
+
 fn positive_duration(text: &str) -> std::result::Result<(), String> {
     let positive = crate::properties::parse_duration(text).is_some_and(|length| !length.is_zero());
     positive.then_some(()).ok_or_else(|| "expected a duration, such as \"10 s\"".into())
@@ -155,20 +165,23 @@ pub fn applies_after_compiling(key: &str) -> bool {
 }
 
 /// The folder that a value of `stormcql.checkpoint.uri` names, once its `${env:…}` are filled in.
-pub fn checkpoint_folder(uri: &str) -> std::result::Result<PathBuf, String> {
+pub fn checkpoint_folder(uri: &str) -> std::result::Result<Address, String> {
     if uri.starts_with('~') {
         return Err(format!(
             "{CHECKPOINT_URI} cannot start with ~, which only a shell knows: write ${{env:HOME}}"
         ));
     }
+    if let Some(remote) = Address::remote(uri) {
+        return remote.map_err(|why| format!("{CHECKPOINT_URI} is wrong: {why}"));
+    }
     let folder = match url::Url::parse(uri) {
         Ok(url) if uri.contains(":/") => url.to_file_path().ok().filter(|_| url.scheme() == "file"),
         _ => Some(uri.into()),
     };
-    folder.ok_or_else(|| {
+    folder.and_then(|it| it.to_str().map(Address::local)).ok_or_else(|| {
         format!(
             "{CHECKPOINT_URI} has to be a folder that every supervisor has mounted, \
-             given as a path or as file:///path"
+             given as a path or as file:///path, or one on s3:// or hdfs://"
         )
     })
 }

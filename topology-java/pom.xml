@@ -39,6 +39,13 @@
       <artifactId>gson</artifactId>
       <version>2.11.0</version>
     </dependency>
+    <!-- Only stormcql.api.CqlTests uses it, in a project that has its own. -->
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter-api</artifactId>
+      <version>5.10.2</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -54,6 +61,40 @@
             <arg>-Xlint:all,-options,-classfile</arg>
           </compilerArgs>
         </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <version>3.4.2</version>
+        <configuration>
+          <archive>
+            <!-- The library has a POM of its own, which `mvn install:install-file` must find alone. -->
+            <addMavenDescriptor>false</addMavenDescriptor>
+            <manifestEntries>
+              <Automatic-Module-Name>stormcql</Automatic-Module-Name>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+      <!-- These two run only when the command installs the library. -->
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.8.0</version>
+        <configuration>
+          <sourceFileIncludes>
+            <include>stormcql/api/*.java</include>
+          </sourceFileIncludes>
+          <doctitle>stormcql</doctitle>
+          <windowtitle>stormcql</windowtitle>
+          <bottom>Apache License 2.0</bottom>
+          <!-- A newer JDK's new complaints should not stop someone who installs. -->
+          <doclint>none</doclint>
+          <detectJavaApiLink>false</detectJavaApiLink>
+          <detectOfflineLinks>false</detectOfflineLinks>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.3</version>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>

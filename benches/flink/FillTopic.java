@@ -10,7 +10,7 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** Makes a topic of bids as JSON, with a partition for each CSV file. */
+/** Makes a topic with a partition for each file, and a message for each line. */
 public final class FillTopic {
     private FillTopic() {}
 
@@ -30,7 +30,7 @@ public final class FillTopic {
                 try (BufferedReader lines = Files.newBufferedReader(Path.of(arguments[partition + 2]))) {
                     for (String line = lines.readLine(); line != null; line = lines.readLine()) {
                         producer.send(
-                                new ProducerRecord<>(topic, partition, null, json(line.split(","))),
+                                new ProducerRecord<>(topic, partition, null, line),
                                 (stored, error) -> failure.compareAndSet(null, error));
                     }
                 }
@@ -39,10 +39,5 @@ public final class FillTopic {
         if (failure.get() != null) {
             throw failure.get();
         }
-    }
-
-    private static String json(String[] bid) {
-        return "{\"auction\":" + bid[0] + ",\"bidder\":" + bid[1] + ",\"price\":" + bid[2]
-                + ",\"channel\":\"" + bid[3] + "\",\"date_time\":" + bid[4] + "}";
     }
 }

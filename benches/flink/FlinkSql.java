@@ -7,7 +7,7 @@ import org.apache.flink.table.api.TableEnvironment;
 public final class FlinkSql {
     private FlinkSql() {}
 
-    /** A script's statements end in a semicolon, and its {@code SET key = value} lines come first. */
+    /** A script's statements end in a semicolon, and its {@code SET 'key' = 'value'} lines come first. */
     public static void main(String[] scripts) throws Exception {
         for (String script : scripts) {
             Configuration settings = new Configuration();
@@ -15,7 +15,7 @@ public final class FlinkSql {
             for (String text : Files.readString(Path.of(script)).strip().split(";")) {
                 String statement = text.strip();
                 if (statement.startsWith("SET ")) {
-                    String[] setting = statement.substring("SET ".length()).split(" = ", 2);
+                    String[] setting = statement.substring("SET ".length()).replace("'", "").split(" = ", 2);
                     settings.setString(setting[0], setting[1]);
                     continue;
                 }

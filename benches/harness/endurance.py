@@ -1,6 +1,5 @@
 """The measurements of memory under strain, and of what state and checkpoints cost."""
 
-import json
 import math
 import re
 import subprocess
@@ -128,22 +127,6 @@ def checkpoints(bench: Bench) -> Figures:
     return {"Throughput of the tumbling totals lost to checkpoints at the default interval (%)": 100 * lost}
 
 
-def pause(bench: Bench) -> Figures:
-    """One task holds so many groups that they take 1 GB. The checkpoint at the end of input has them all."""
-    folder = bench.scratch()
-    query = "SELECT name, count(*) AS n, sum(v), max(v) FROM s GROUP BY name HAVING n < 0"
-    settings = f"SET stormcql.checkpoint.uri = r'{folder}/store'; SET stormcql.checkpoint.interval = '1 hour';"
-    script = settings + _random("name STRING, v LONG", 10_000_000) + _to_files(query, folder)
-    samples, _ = _memory_until_done(bench, script, folder)
-    last = max(folder.glob("store/*/checkpoints/*/manifest"), key=lambda path: path.stat().st_mtime)
-    manifest = json.loads(last.read_text())["body"]
-    return {
-        "Workers' memory with 10M groups (MB)": max(samples) / MB,
-        "Their checkpoint (MB)": manifest["bytes"] / MB,
-        "The pause for it (s)": (manifest["completed_at"] - manifest["started_at"]) / 1000,
-    }
-
-
 def bursts(bench: Bench) -> Figures:
     """Huge results on a cluster whose Storm workers have the default heap, 768 MB. None may restart."""
     figures = {}
@@ -197,5 +180,5 @@ def _finished_rows(results: Path) -> int:
 
 
 ENDURANCE: dict[str, Callable[[Bench], Figures]] = {
-    probe.__name__: probe for probe in (stall, flat, window, checkpoints, pause, bursts)
+    probe.__name__: probe for probe in (stall, flat, window, checkpoints, bursts)
 }

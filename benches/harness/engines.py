@@ -72,17 +72,18 @@ class Bench:
 
     def run(self, engine: str, query: Query, data: Data) -> tuple[Measurement, str]:
         """Gives what the run took, and the digest of its results."""
+        is_checked_apart = query.discards and not data.is_warm_up
+        digest = self.run(engine, query, self.warm_up)[1] if is_checked_apart and engine == "stormcql" else ""
         folder = self.scratch()
         command, log = self._command(engine, query, data, folder), folder / "log"
-        files = [path for stream in query.streams for path in data.files(stream)]
-        inputs = self.broker.segments(data) if query.kafka else files
+        inputs = self.broker.segments(data) if query.kafka else query.files(data)
         load(inputs)
-        stopwatch = Stopwatch(inputs, folder / "results")
+        stopwatch = Stopwatch(inputs, None if query.discards else folder / "results")
         with started(command, log, self.environment) as process:
             measurement = stopwatch.measure(process.pid, lambda: process.poll() is not None)
         if process.returncode != 0 or measurement is None:
             raise failure(f"{engine} failed on {query.name}", log)
-        return measurement, self.setup.digest(folder / "results")
+        return measurement, digest or self.setup.digest(folder / ("warm-up" if is_checked_apart else "results"))
 
     @contextlib.contextmanager
     def cluster(self, folder: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -97,8 +98,8 @@ class Bench:
             yield process.pid, env
 
     @contextlib.contextmanager
-    def kafka(self) -> Iterator[None]:
-        """Runs a broker that holds the bids. It shares the cores, but its CPU time is nobody's."""
+    def kafka(self, query: Query) -> Iterator[None]:
+        """Runs a broker that holds a query's input. It shares the cores, but its CPU time is nobody's."""
         say("starting Kafka, and filling its topics")
         folder = self.scratch("broker")
         port, controller = _unused_ports()
@@ -115,9 +116,8 @@ class Bench:
                 time.sleep(0.2)
             self.broker = Broker(f"127.0.0.1:{port}", folder)
             for data in (self.warm_up, self.data):
-                call(
-                    ["java", "-cp", self.setup.flink, "FillTopic", self.broker.address, data.topic, *data.files("bid")]
-                )
+                fill = ["java", "-cp", self.setup.flink, "FillTopic", self.broker.address, data.topic]
+                call([*fill, *query.files(data)])
             yield
         shutil.rmtree(folder / "data")
 

@@ -2,31 +2,38 @@
 
 import argparse
 import contextlib
+import itertools
 import os
 import re
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from . import report
+from .bolt import BOLT
 from .changes import CHANGES
 from .endurance import ENDURANCE
 from .engines import Bench
+from .nexmark import NEXMARK, SUITES
 from .parsing import PARSING
+from .pause import PAUSE
 from .probes import PROBES
 from .setup import STORM_VERSION, Setup, call, leave_the_network, say
+from .spill import SPILL
 from .watch import BenchError
 from .workload import QUERIES, ROOT, Query
 
-_ALONE = PROBES | CHANGES | PARSING | ENDURANCE
+_ALONE = PROBES | CHANGES | PARSING | ENDURANCE | PAUSE | SPILL | BOLT
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="benches/run", description="Benchmarks stormcql beside its peers.")
-    add, known = parser.add_argument, [*QUERIES, *_ALONE]
-    add("names", nargs="*", metavar="NAME", help=f"what to run, of {', '.join(known)} (default: all)")
+    add, known = parser.add_argument, [*SUITES, *QUERIES, *_ALONE]
+    add("names", nargs="*", metavar="NAME", help=f"{', '.join(known)}, or one such as nexmark-q5 (default: all)")
     add("--engines", default=",".join(report.NAMES), help="default: %(default)s")
     add("--events", type=int, default=20_000_000, help="Nexmark events, of which 92%% are bids (default: %(default)s)")
+    add("--nested-events", type=int, default=5_000_000, help="for the Nexmark suites (default: %(default)s)")
     add("--repeats", type=int, default=1, help="default: %(default)s")
     add("--stormcql", type=Path, metavar="BINARY", help="default: a release build of this checkout")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for stormcql; {scratch} is an empty folder")
@@ -39,9 +46,9 @@ def _options() -> argparse.Namespace:
     add("--write-docs", action="store_true", help="put the tables and the chart into docs/performance.md")
     options = parser.parse_args()
     options.names, options.engines = options.names or known, options.engines.split(",")
-    if unknown := {*options.names} - {*known} | {*options.engines} - {*report.NAMES}:
+    if unknown := {*options.names} - {*known, *NEXMARK} | {*options.engines} - {*report.NAMES}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
-    if options.events < 10_000 or options.repeats < 1:
+    if min(options.events, options.nested_events) < 10_000 or options.repeats < 1:
         parser.error("it takes at least 10000 events and 1 repeat")
     return options
 
@@ -52,7 +59,8 @@ def _conditions(options: argparse.Namespace) -> str:
     engine = "the direct engine" if options.direct else f"Storm {STORM_VERSION} in local mode"
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else os.uname().machine}, {memory:.0f} GiB; "
-        f"{call(['java', '--version']).splitlines()[0]}; {engine}; {options.events:,} events"
+        f"{call(['java', '--version']).splitlines()[0]}; {engine}; "
+        f"{options.events:,} flat events, and {options.nested_events:,} nested ones"
         f"{''.join(f'; {setting}' for setting in options.set + options.flink_set)}."
     )
 
@@ -67,7 +75,7 @@ def _compare(bench: Bench, query: Query, options: argparse.Namespace, results: r
             f"{query.name:8} {engine:9} {measurement.seconds:6.2f} s, {measurement.cpu_seconds:6.2f} s of CPU; {digest}"
         )
         digests[digest] = engine
-        if len(digests) > 1 or digest.startswith("0 "):
+        if not query.by_clock and (len(digests) > 1 or digest.startswith("0 ")):
             raise BenchError(f"the results of {query.name} are empty or differ (rows, checksum): {digests}")
         results.runs.setdefault(query.name, {}).setdefault(engine, []).append(measurement)
     if len(results.runs.get(query.name, {})) == 1:
@@ -75,23 +83,30 @@ def _compare(bench: Bench, query: Query, options: argparse.Namespace, results: r
 
 
 def _run(options: argparse.Namespace) -> report.Results:
-    queries = [QUERIES[name] for name in options.names if name in QUERIES]
+    named = SUITES | {name: [query] for name, query in (QUERIES | NEXMARK).items()}
+    queries = [query for name in options.names for query in named.get(name, [])]
     setup = Setup(options.work, options.stormcql)
     # Each of these fetches on first use, which it cannot do from a private network.
     needs = {engine for query in queries for engine in query.engines if engine in options.engines} & {"flink", "java"}
     for need in sorted(needs | {"storm_home"} | ({"kafka", "flink"} if any(it.kafka for it in queries) else set())):
         getattr(setup, need)
-    bench = Bench(setup, setup.data(options.events), setup.data(options.events // 10), options.set)
+    bench = Bench(setup, *setup.data(options.events, nested=False), options.set)
     bench.flink_settings = dict(setting.split("=", 1) for setting in options.flink_set)
     bench.engine = "direct" if options.direct else "storm"
+    benches = {False: bench}
+    if any(query.name in NEXMARK for query in queries):
+        data, warm_up = setup.data(options.nested_events, nested=True)
+        benches[True] = replace(bench, data=data, warm_up=warm_up)
     results = report.Results(_conditions(options))
     if options.prepare:
         return results
     is_private = leave_the_network()
     try:
-        for query in queries:
-            with bench.kafka() if query.kafka else contextlib.nullcontext():
-                _compare(bench, query, options, results)
+        for (is_nested, on_kafka), group in itertools.groupby(queries, lambda it: (it.name in NEXMARK, it.kafka)):
+            alike = list(group)
+            with benches[is_nested].kafka(alike[0]) if on_kafka else contextlib.nullcontext():
+                for query in alike:
+                    _compare(benches[is_nested], query, options, results)
         for name in [name for name in options.names if name in _ALONE] * options.repeats:
             if name in ("cluster", "bursts") and not is_private:
                 say(f"{name:8} is left out: its daemons need a private network, which takes root")

@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from .nexmark import NEXMARK, SUITES
 from .watch import Measurement
 from .workload import QUERIES
 
@@ -74,27 +75,51 @@ def _range(numbers: list[float]) -> str:
     return f"{_shown(min(numbers))} to {_shown(max(numbers))}" if len(numbers) > 1 else ""
 
 
+def _against_flink(results: Results, what: str, queries: list[str]) -> list[str]:
+    ratios = [ratio for query in queries if query in results.runs and (ratio := results.ratio(query, "flink"))]
+    if not ratios:
+        return []
+    mean = f"the geometric mean of {len(ratios)} queries against Flink SQL is {geometric_mean(ratios):.2f}×"
+    return [f"{what}, {mean}, and the least is {min(ratios):.2f}×."]
+
+
+def _nexmark(results: Results) -> list[str]:
+    def cells(name: str) -> list[str]:
+        if name not in results.runs:
+            return ["", "", ""]
+        rates = results.rates(name)
+        return [_shown(rates.get("stormcql")), _shown(rates.get("flink")), _shown(results.ratio(name, "flink"), "×")]
+
+    rows = [
+        [files.name.removeprefix("nexmark-"), files.about, *cells(files.name), *cells(kafka.name)]
+        for files, kafka in zip(*SUITES.values(), strict=True)
+        if {files.name, kafka.name} & results.runs.keys()
+    ]
+    header = ["Query", "What it does", "From files", "Flink", "Ratio", "From Kafka", "Flink", "Ratio"]
+    parts = ["Nexmark, in millions of events a second:", _table(header, rows, 2)] if rows else []
+    for what, suite in zip(("From files", "From Kafka"), SUITES.values(), strict=True):
+        parts += _against_flink(results, what, [query.name for query in suite])
+    return parts
+
+
 def tables(results: Results) -> str:
     speeds, costs = [], []
     for query, engines in results.runs.items():
         rates = results.rates(query)
         ratios = [_shown(results.ratio(query, peer), "×") for peer in ("flink", "java")]
-        speeds.append([query, QUERIES[query].about, *(_shown(rates.get(engine)) for engine in NAMES), *ratios])
+        if query not in NEXMARK:
+            speeds.append([query, QUERIES[query].about, *(_shown(rates.get(engine)) for engine in NAMES), *ratios])
         for engine in rates:
             seconds = [run.seconds for run in engines[engine]]
             cpu = median(run.cpu_seconds for run in engines[engine])
             memory = median(run.peak_memory for run in engines[engine]) / 1e6
             figures = [str(len(seconds)), _shown(median(seconds)), _range(seconds), f"{cpu:.2f}", f"{memory:,.0f}"]
             costs.append([query, NAMES[engine], f"{results.rows[query]:,}", *figures])
-    parts = [results.conditions]
+    parts = [results.conditions, *_nexmark(results)]
     if speeds:
         header = ["Query", "What it does", *NAMES.values(), "Against Flink", "Against Java"]
         parts += ["Millions of input rows a second, in the median:", _table(header, speeds, 2)]
-    if against_flink := [ratio for query in results.runs if (ratio := results.ratio(query, "flink"))]:
-        parts.append(
-            f"Against Flink SQL, the geometric mean of {len(against_flink)} queries is "
-            f"{geometric_mean(against_flink):.2f}×, and the least is {min(against_flink):.2f}×."
-        )
+    parts += _against_flink(results, "Over flat rows", list(QUERIES))
     if results.figures:
         ours = [[name, str(len(runs)), _shown(median(runs)), _range(runs)] for name, runs in results.figures.items()]
         parts.append(_table(["stormcql alone", "Runs", "Median", "Range"], ours, 1))
@@ -107,7 +132,8 @@ def tables(results: Results) -> str:
 def chart(results: Results) -> str:
     """A bar for each query and engine, on one scale."""
     width, left, bar, gap = 860, 300, 13, 12
-    top = max(rate for query in results.runs for rate in results.rates(query).values())
+    queries = [query for query in results.runs if query in QUERIES]
+    top = max(rate for query in queries for rate in results.rates(query).values())
     scale = (width - left - 50) / top
 
     def text(x: float, y: float, words: str, extra: str = "") -> str:
@@ -118,7 +144,7 @@ def chart(results: Results) -> str:
         x = left + index * 125
         shapes += [f'<rect x="{x}" y="12" width="12" height="12" fill="{_COLOURS[engine]}"/>', text(x + 17, 22, name)]
     y = 44
-    for query in results.runs:
+    for query in queries:
         rates = results.rates(query)
         label = f"{query}: {QUERIES[query].about}"
         shapes.append(text(left - 8, y + len(rates) * bar / 2 + 3, label, ' text-anchor="end"'))

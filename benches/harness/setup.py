@@ -92,14 +92,19 @@ class Setup:
         pom, version = ROOT / "tests/support/kafka-pom.xml", f"-Dkafka.version={KAFKA_VERSION}"
         return str(self._jars(f"kafka-{KAFKA_VERSION}/lib", pom, version) / "*")
 
-    def data(self, events: int) -> Data:
-        folder = self.work / "data" / f"nexmark-{events}"
-        counts = folder / "rows.json"
-        if not counts.exists():
-            say(f"generating {events:,} events")
-            counts.write_text(call([self.tools, "generate", str(events), folder]))
-        return Data(folder, json.loads(counts.read_text()))
+    def data(self, events: int, nested: bool) -> tuple[Data, Data]:
+        """So many events, and a tenth of that to warm up on."""
+
+        def generated(count: int, is_warm_up: bool) -> Data:
+            folder = self.work / "data" / f"{'nested' if nested else 'flat'}-{count}"
+            counts = folder / "rows.json"
+            if not counts.exists():
+                say(f"generating {count:,} events")
+                counts.write_text(call([self.tools, "events" if nested else "generate", str(count), folder]))
+            return Data(folder, json.loads(counts.read_text()), is_warm_up)
+
+        return generated(events, is_warm_up=False), generated(events // 10, is_warm_up=True)
 
     def digest(self, results: Path) -> str:
         """The number of rows in a folder, and their checksum."""
-        return call([self.tools, "digest", results]).strip()
+        return call([self.tools, "digest", results]).strip() if results.exists() else "0 none"

@@ -1,7 +1,8 @@
 """Measures any engine from outside, so that start-up is left out in the same way for all.
 
 The clock starts when the kernel reports the first read of an input file. It stops when the last
-result file is written or renamed, or when the last input file is closed, whichever is later.
+result file is written or renamed, or when the last input file is closed, whichever is later. Where
+rows go nowhere, it stops when the engine's command has ended.
 """
 
 import contextlib
@@ -105,7 +106,7 @@ class Measurement:
 class Stopwatch:
     """Make it before the engine starts."""
 
-    def __init__(self, inputs: Sequence[Path], out: Path) -> None:
+    def __init__(self, inputs: Sequence[Path], out: Path | None) -> None:
         self._inputs, self._out = inputs, out
         self._events = LIBC.inotify_init1(os.O_CLOEXEC)
         self._first_read: float | None = None
@@ -148,7 +149,7 @@ class Stopwatch:
             self._wait()
         finally:
             os.close(self._events)
-        writes = [path.stat().st_ctime for path in self._out.glob("*")]
+        writes = [path.stat().st_ctime for path in self._out.glob("*")] if self._out else [time.time()]
         if self._first_read is None or not writes:
             return None
         start, end = self._first_read, max(*writes, self._last_close)

@@ -7,6 +7,7 @@ from pathlib import Path
 BENCHES = Path(__file__).resolve().parent.parent
 ROOT = BENCHES.parent
 _TABLES = tomllib.loads((BENCHES / "queries.toml").read_text())
+FLINK_SETTINGS: dict[str, str] = _TABLES["flink"]
 # Those of Flink's settings that stormcql takes too.
 _SHARED_SETTINGS = ("parallelism.default", "table.local-time-zone")
 
@@ -17,6 +18,7 @@ class Data:
 
     folder: Path
     rows: dict[str, int]
+    is_warm_up: bool = False
 
     @property
     def topic(self) -> str:
@@ -36,7 +38,11 @@ class Query:
     streams: tuple[str, ...] = ("bid",)
     peers: tuple[str, ...] = ()
     event_time: bool = False
+    json: bool = False
     kafka: bool = False
+    # The measured run's rows may go nowhere. Those of the warm-up are compared instead.
+    discards: bool = False
+    by_clock: bool = False
     chaining: bool = False
     source_tasks: int = 2
     peer_heap: str = "3g"
@@ -48,9 +54,12 @@ class Query:
     def rows(self, data: Data) -> int:
         return sum(data.rows[stream] for stream in self.streams)
 
+    def files(self, data: Data) -> list[Path]:
+        return [path for stream in (["json"] if self.json else self.streams) for path in data.files(stream)]
+
     def cql_script(self, data: Data, out: Path, broker: str = "") -> str:
         if self.sql:
-            settings = "".join(f"SET '{key}' = '{_TABLES['flink'][key]}';\n" for key in _SHARED_SETTINGS)
+            settings = set_statements({key: FLINK_SETTINGS[key] for key in _SHARED_SETTINGS})
             return settings + self._sql_statements(data, out, broker)
         statements = [
             'SET "streaming.common.parallel.number" = "2"',
@@ -59,6 +68,8 @@ class Query:
         ]
         for stream in self.streams:
             source = f"CsvSerDe SOURCE FileInput PROPERTIES (path = r'{data.folder / stream}')"
+            if self.json:
+                source = f"JsonSerDe SOURCE FileInput PROPERTIES (path = r'{data.folder / 'json'}')"
             if self.kafka:
                 source = (
                     f"JsonSerDe SOURCE KafkaInput PROPERTIES (brokers = '{broker}', "
@@ -76,8 +87,7 @@ class Query:
         return ";\n".join(statements) + ";\n"
 
     def flink_script(self, data: Data, out: Path, broker: str, settings: dict[str, str]) -> str:
-        lines = "".join(f"SET {key} = {value};\n" for key, value in (_TABLES["flink"] | settings).items())
-        return lines + self._sql_statements(data, out, broker)
+        return set_statements(FLINK_SETTINGS | settings) + self._sql_statements(data, out, broker)
 
     def _sql_statements(self, data: Data, out: Path, broker: str) -> str:
         statements = []
@@ -88,15 +98,25 @@ class Query:
             else:
                 columns += ", arrived AS PROCTIME()"
             source = _csv_files(data.folder / stream)
+            if self.json:
+                source = f"'connector' = 'filesystem', 'format' = 'json', 'path' = '{data.folder / 'json'}'"
             if self.kafka:
-                source = (
-                    f"'connector' = 'kafka', 'format' = 'json', 'topic' = '{data.topic}', "
-                    f"'properties.bootstrap.servers' = '{broker}', 'properties.max.poll.records' = '10000', "
-                    "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
-                )
+                source = kafka_options(data, broker)
             statements.append(f"CREATE TABLE {stream} ({columns}) WITH ({source})")
         statements.append(f"CREATE TABLE results WITH ({_csv_files(out)}) AS {self.sql or self.flink}")
         return ";\n".join(statements) + ";\n"
+
+
+def set_statements(settings: dict[str, str]) -> str:
+    return "".join(f"SET '{key}' = '{value}';\n" for key, value in settings.items())
+
+
+def kafka_options(data: Data, broker: str) -> str:
+    return (
+        f"'connector' = 'kafka', 'format' = 'json', 'topic' = '{data.topic}', "
+        f"'properties.bootstrap.servers' = '{broker}', 'properties.max.poll.records' = '10000', "
+        "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset'"
+    )
 
 
 def _csv_files(folder: Path) -> str:

@@ -83,7 +83,7 @@ fn read_sample(bytes: &[u8]) -> Option<()> {
     let inferred = infer(bytes, true, open).ok()?;
     let opener = format::file_opener(&inferred.serde, &Zone::utc()).unwrap()?;
     let columns = Vec::from_iter(inferred.columns().cloned());
-    let mut reader = opener(open().unwrap()).ok()?;
+    let mut reader = opener(std::sync::Arc::new(open().unwrap())).ok()?;
     reader.select(&columns, &vec![Needed::Yes; columns.len()]).ok()?;
     // A few bytes can hold billions of rows.
     for _ in 0..1000 {

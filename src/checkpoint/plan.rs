@@ -1,6 +1,6 @@
 //! What an application's checkpoints hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -30,11 +30,14 @@ pub struct Plan {
     pub(super) shaped_in_part: BTreeMap<String, Component>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
     pub tasks: usize,
     #[serde(default)]
     pub states: Vec<StateSchema>,
+    /// What a sink's rows are staged for, if they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staging_target: Option<String>,
     /// What version 1 had in the place of `states`.
     #[serde(default, skip_serializing)]
     pub shape: serde_json::Value,
@@ -47,7 +50,13 @@ pub struct Manifest {
     pub started_at: i64,
     pub completed_at: i64,
     pub bytes: u64,
+    /// Those of its bytes that were written for earlier checkpoints.
+    #[serde(default)]
+    pub shared_bytes: u64,
     pub components: BTreeMap<String, Stored>,
+    /// The state files that its parts name.
+    #[serde(default)]
+    pub files: BTreeSet<String>,
 }
 
 impl Plan {
@@ -56,6 +65,7 @@ impl Plan {
         let stored = |component: &Component| Stored {
             tasks: component.parallelism,
             states: states(component),
+            staging_target: descriptor.staging_target(component),
             shape: serde_json::Value::Null,
         };
         let sources = components.iter().filter(|c| c.is_source());

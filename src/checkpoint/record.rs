@@ -47,6 +47,7 @@ impl std::str::FromStr for CheckpointId {
 
 /// So many earlier runs are remembered, to keep them from taking the store back.
 const RETIRED_KEPT: usize = 20;
+const NEVER: i64 = i64::MAX;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -58,7 +59,13 @@ pub struct Record {
     pub complete: CheckpointId,
     /// The complete checkpoints that are kept, oldest first.
     pub kept: Vec<CheckpointId>,
-    /// When the next barrier is due.
+    /// The size of `complete`, for `status`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// The number of the last checkpoint that a task has declined in this generation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declined: Option<u64>,
+    /// When the next barrier is due: never, while nothing changes.
     pub due: i64,
     /// The process that runs each spout.
     pub spouts: BTreeMap<String, u64>,
@@ -71,6 +78,16 @@ pub struct Record {
     /// The checkpoint that its replacement is to start from, which is kept however old it gets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wanted: Option<CheckpointId>,
+}
+
+/// What the parts of a checkpoint add up to.
+#[derive(Clone, Copy, Debug)]
+pub struct Completion {
+    pub bytes: u64,
+    /// Of the spouts, at their barriers: whether one had read since the last complete checkpoint,
+    /// and whether all had ended or stopped.
+    pub any_moved: bool,
+    pub all_halted: bool,
 }
 
 impl Record {
@@ -93,41 +110,84 @@ impl Record {
             self.retired.retain(|run| !run.is_empty());
             self.retired.drain(..self.retired.len().saturating_sub(RETIRED_KEPT));
             self.spouts.clear();
-            self.due = now.saturating_add(plan.interval);
-            (self.stop_until, self.wanted) = (0, None);
+            (self.due, self.stop_until, self.wanted, self.bytes) = (NEVER, 0, None, None);
         }
         // One that starts for the first time has sent nothing, so the others need not go back.
         let had_started = self.spouts.insert(spout.into(), attempt).is_some();
         if is_new_run || had_started {
             self.generation += 1;
             self.halted.clear();
-            self.settled = false;
+            (self.settled, self.declined) = (false, None);
+            self.call_for(now.saturating_add(plan.interval));
         }
         Ok(())
     }
 
-    pub fn record_complete(&mut self, id: CheckpointId, plan: &Plan, now: i64) {
-        self.complete = id;
-        self.kept.push(id);
-        let oldest = self.kept[self.kept.len().saturating_sub(plan.retain)];
-        self.kept.retain(|kept| *kept >= oldest || Some(*kept) == self.wanted);
-        self.due = now.saturating_add(plan.interval);
-        self.settled = self.halted.len() == plan.spout_tasks;
+    /// The checkpoint that is under way or to come. No other can complete.
+    pub fn next(&self) -> CheckpointId {
+        let number = self.complete.number.max(self.declined.unwrap_or(0)) + 1;
+        CheckpointId { generation: self.generation, number }
+    }
+
+    pub fn declined_in_a_row(&self) -> u64 {
+        self.declined.unwrap_or(0).saturating_sub(self.complete.number)
+    }
+
+    /// Whether no checkpoint is to come, until a spout calls for one.
+    pub fn is_resting(&self) -> bool {
+        self.due == NEVER
+    }
+
+    /// Has the next barrier come no later than `due`.
+    pub fn call_for(&mut self, due: i64) {
+        self.due = self.due.min(due).min(NEVER - 1);
+    }
+
+    pub fn have_all_halted(&self, plan: &Plan) -> bool {
+        self.halted.len() == plan.spout_tasks
     }
 
     /// Once all spouts have halted, there is no reason to wait for the last checkpoint.
+    fn hurry(&mut self, plan: &Plan, now: i64) {
+        if self.have_all_halted(plan) && !self.settled {
+            self.call_for(now);
+        }
+    }
+
+    /// Gives the next checkpoint up, for another at `due`.
+    pub fn record_declined(&mut self, due: i64, plan: &Plan, now: i64) {
+        (self.declined, self.due) = (Some(self.next().number), NEVER);
+        self.call_for(due);
+        self.hurry(plan, now);
+    }
+
+    /// The next checkpoint is complete. Another is to follow at `due`, if this one had anything new.
+    pub fn record_complete(&mut self, taken: Completion, due: i64, plan: &Plan, now: i64) {
+        let id = self.next();
+        (self.complete, self.bytes) = (id, Some(taken.bytes));
+        self.kept.push(id);
+        let oldest = self.kept[self.kept.len().saturating_sub(plan.retain)];
+        self.kept.retain(|kept| *kept >= oldest || Some(*kept) == self.wanted);
+        (self.settled, self.due) = (taken.all_halted && self.have_all_halted(plan), NEVER);
+        if taken.any_moved && !self.settled {
+            self.call_for(due);
+        }
+        self.hurry(plan, now);
+    }
+
     pub fn set_halted(&mut self, spout: &str, halted: bool, plan: &Plan, now: i64) {
         self.halted.remove(spout);
         self.halted.extend(halted.then(|| spout.to_owned()));
         self.settled = false;
-        if self.halted.len() == plan.spout_tasks {
-            self.due = self.due.min(now);
-        }
+        self.hurry(plan, now);
     }
 
     /// Whether a checkpoint's files can never be needed again.
     pub fn is_obsolete(&self, id: CheckpointId) -> bool {
-        let may_complete = id.generation >= self.generation && id > self.complete;
-        !may_complete && !self.kept.contains(&id)
+        !self.may_complete(id) && !self.kept.contains(&id)
+    }
+
+    pub(super) fn may_complete(&self, id: CheckpointId) -> bool {
+        id.generation >= self.generation && id > self.complete
     }
 }

@@ -33,8 +33,8 @@ impl Store {
 
     /// If the newest record is lost and the plan says where to start, writes one that starts there.
     pub fn repair(&self, plan: &Plan) -> Result<()> {
-        let is_lost = self.newest().is_err_and(|error| error.is::<Damaged>());
-        let Some(complete) = plan.from.filter(|_| is_lost) else { return Ok(()) };
+        let is_lost = || self.newest().is_err_and(|error| error.is::<Damaged>());
+        let Some(complete) = plan.from.filter(|_| is_lost()) else { return Ok(()) };
         let mut numbers = self.numbered::<u64>(RECORDS)?;
         numbers.sort();
         let newest = numbers.last().copied().unwrap_or(0);

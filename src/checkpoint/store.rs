@@ -1,8 +1,9 @@
 //! One application's records and checkpoints, as files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -11,8 +12,8 @@ use serde_json::value::RawValue;
 
 use super::plan::Stored;
 use super::{
-    CheckpointId, Counters, EntryWriter, Files, Fit, Folder, Head, Manifest, Part, Plan,
-    RECORD_VERSION, Record, Saved, Succession, VERSION, part,
+    CheckpointId, Counters, Files, Fit, Folder, Head, Manifest, Part, Plan, RECORD_VERSION, Record,
+    Saved, Succession, VERSION, runs,
 };
 use crate::compat::v1;
 use crate::descriptor::Descriptor;
@@ -21,6 +22,8 @@ use crate::state::StateSchema;
 
 pub(super) const RECORDS: &str = "records";
 pub(super) const CHECKPOINTS: &str = "checkpoints";
+/// In a checkpoint's folder, it says that some part will never come.
+const DECLINED: &str = "declined";
 /// A reader that lists the records while they are pruned still finds a recent one.
 const RECORDS_KEPT: u64 = 16;
 
@@ -54,6 +57,17 @@ impl Inheritance {
     }
 }
 
+/// How far a checkpoint has come.
+pub enum Sealing {
+    Incomplete,
+    Declined,
+    /// It has a manifest. With its size, and what each task says of itself.
+    Sealed {
+        bytes: u64,
+        abouts: Vec<serde_json::Value>,
+    },
+}
+
 /// Says of an error that it lies in what the store holds, so that trying again will not help.
 #[derive(Debug)]
 pub(super) struct Damaged(pub String);
@@ -66,7 +80,7 @@ impl std::fmt::Display for Damaged {
 
 #[derive(Clone)]
 pub struct Store {
-    files: Arc<dyn Files>,
+    pub(super) files: Arc<dyn Files>,
 }
 
 impl Store {
@@ -75,9 +89,15 @@ impl Store {
     }
 
     /// The application's store, if it takes checkpoints: a folder of its name under the setting's.
-    pub fn of(
+    /// It is for a command, which gives up on a server that stays away.
+    pub fn of(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Result<Option<Store>> {
+        Store::with_patience(descriptor, env, Duration::from_secs(20))
+    }
+
+    pub fn with_patience(
         descriptor: &Descriptor,
-        env: &std::collections::BTreeMap<String, String>,
+        env: &BTreeMap<String, String>,
+        patience: Duration,
     ) -> Result<Option<Store>> {
         let Some(uri) = descriptor.setting(CHECKPOINT_URI).filter(|uri| !uri.is_empty()) else {
             return Ok(None);
@@ -87,21 +107,39 @@ impl Store {
         // Whatever the application is called, this is one folder's name.
         let name: String =
             url::form_urlencoded::byte_serialize(descriptor.name.as_bytes()).collect();
-        Ok(Some(Store::new(Arc::new(Folder(folder.join(name.replace('.', "%2E")))))))
+        let path = crate::storage::join(&folder.path, &name.replace('.', "%2E"));
+        let files = folder.file_system(patience).context(CHECKPOINT_URI)?;
+        Ok(Some(Store::new(Arc::new(Folder { files, path }))))
     }
 
     pub fn location(&self) -> String {
         self.files.location()
     }
 
-    /// The newest record and its number. An empty store has the default one, numbered 0.
-    pub fn newest(&self) -> Result<(u64, Record)> {
-        self.find_newest().map_err(|error| self.records_lost(error))
+    /// Whether a server holds it, so that each request costs.
+    pub fn is_remote(&self) -> bool {
+        self.location().contains("://")
     }
 
-    fn find_newest(&self) -> Result<(u64, Record)> {
-        let highest = || anyhow::Ok(self.numbered::<u64>(RECORDS)?.into_iter().max());
-        let mut listed = highest()?;
+    /// The newest record and its number. An empty store has the default one, numbered 0.
+    pub fn newest(&self) -> Result<(u64, Record)> {
+        Ok(self.newest_unless(None)?.unwrap_or_default())
+    }
+
+    /// As `newest`, but None if that has the number which is `known`. That takes one request.
+    pub fn newest_unless(&self, known: Option<u64>) -> Result<Option<(u64, Record)>> {
+        let listed = self.highest_record()?;
+        if known.is_some() && listed == known {
+            return Ok(None);
+        }
+        self.find_newest(listed).map(Some).map_err(|error| self.records_lost(error))
+    }
+
+    fn highest_record(&self) -> Result<Option<u64>> {
+        Ok(self.numbered::<u64>(RECORDS)?.into_iter().max())
+    }
+
+    fn find_newest(&self, mut listed: Option<u64>) -> Result<(u64, Record)> {
         loop {
             let missing = match listed {
                 Some(number) => match self.record(number)? {
@@ -112,7 +150,7 @@ impl Store {
                 None => format!("{RECORDS} is missing or empty"),
             };
             // That is in order if a newer one has been written meanwhile.
-            if std::mem::replace(&mut listed, highest()?) == listed {
+            if std::mem::replace(&mut listed, self.highest_record()?) == listed {
                 bail!(Damaged(format!("{}/{missing}", self.location())));
             }
         }
@@ -138,35 +176,56 @@ impl Store {
         }
     }
 
-    pub fn entry_writer(&self, id: CheckpointId, part: &Part) -> EntryWriter {
-        EntryWriter::new(self.files.clone(), part_path(id, part, "state"))
-    }
-
     pub fn write_head(&self, id: CheckpointId, part: &Part, head: &Head) -> Result<()> {
         self.write(&part_path(id, part, "head"), head, true).map(drop)
     }
 
-    /// If every task's part is there, writes the checkpoint's manifest and gives true.
-    pub fn seal(&self, id: CheckpointId, plan: &Plan, started_at: i64, now: i64) -> Result<bool> {
+    pub fn decline(&self, id: CheckpointId) -> Result<()> {
+        self.write(&format!("{CHECKPOINTS}/{id}/{DECLINED}"), &(), true).map(drop)
+    }
+
+    /// If every task's part is there, writes the checkpoint's manifest.
+    pub fn seal(
+        &self,
+        id: CheckpointId,
+        plan: &Plan,
+        started_at: i64,
+        now: i64,
+    ) -> Result<Sealing> {
         let names = self.list(&format!("{CHECKPOINTS}/{id}"))?;
+        if names.iter().any(|name| name == DECLINED) {
+            return Ok(Sealing::Declined);
+        }
         let tasks: usize = plan.components.values().map(|stored| stored.tasks).sum();
         if names.iter().filter(|name| name.ends_with(".head")).count() < tasks {
-            return Ok(false);
+            return Ok(Sealing::Incomplete);
         }
-        let mut bytes = 0;
+        let (mut bytes, mut shared_bytes, mut files) = (0, 0, BTreeSet::new());
+        let mut abouts = Vec::new();
         for (component, stored) in &plan.components {
             for index in 0..stored.tasks {
                 let part = Part { component: component.clone(), index };
                 // It is pruned if the generation has moved on.
                 let Some(head) = self.read::<Head>(&part_path(id, &part, "head"))? else {
-                    return Ok(false);
+                    return Ok(Sealing::Incomplete);
                 };
-                bytes += head.entry_bytes + serde_json::to_vec(&head)?.len() as u64;
+                bytes += serde_json::to_vec(&head)?.len() as u64;
+                abouts.push(head.about);
+                for file in head.files {
+                    bytes += file.bytes;
+                    shared_bytes += if file.is_new_in(id) { 0 } else { file.bytes };
+                    files.insert(file.name);
+                }
             }
         }
+        if !self.has_state_files(id, &files)? {
+            return Ok(Sealing::Incomplete);
+        }
         let (run, components) = (plan.run.clone(), plan.components.clone());
-        let manifest = Manifest { run, started_at, completed_at: now, bytes, components };
-        self.write(&format!("{CHECKPOINTS}/{id}/manifest"), &manifest, true)
+        let manifest =
+            Manifest { run, started_at, completed_at: now, bytes, shared_bytes, components, files };
+        self.write(&format!("{CHECKPOINTS}/{id}/manifest"), &manifest, true)?;
+        Ok(Sealing::Sealed { bytes, abouts })
     }
 
     /// The tasks whose parts of a checkpoint are not there.
@@ -233,7 +292,7 @@ impl Store {
         }
     }
 
-    fn heads_in(
+    pub(super) fn heads_in(
         &self,
         id: CheckpointId,
         component: &str,
@@ -254,12 +313,17 @@ impl Store {
         head: &Head,
         each: &mut dyn FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
+        for file in &head.files {
+            let bytes = self.read_state_file(file)?;
+            runs::read_entries(&bytes, &head.live, each)
+                .with_context(|| self.damaged(&file.path()))?;
+        }
         if head.entry_bytes == 0 {
             return Ok(());
         }
         let path = part_path(id, part, "state");
         let file = self.files.open(&path).with_context(|| self.failure("read", &path))?;
-        part::read_entries(file, head.entry_bytes, each).with_context(|| self.damaged(&path))
+        v1::read_blocks(file, head.entry_bytes, each).with_context(|| self.damaged(&path))
     }
 
     /// Removes what the newest record has no more use for. What stays is tried again next time.
@@ -270,7 +334,8 @@ impl Store {
         let checkpoints = self.numbered::<CheckpointId>(CHECKPOINTS)?.into_iter();
         let checkpoints = checkpoints.filter(|id| record.is_obsolete(*id));
         let records = records.map(|number| format!("{RECORDS}/{number}"));
-        for path in records.chain(checkpoints.map(|id| format!("{CHECKPOINTS}/{id}"))) {
+        let checkpoints = checkpoints.map(|id| format!("{CHECKPOINTS}/{id}"));
+        for path in records.chain(checkpoints).chain(self.unused_state_files(&record)?) {
             if let Err(error) = self.files.remove(&path) {
                 log::warn!("{}: {error}", self.failure("remove", &path));
             }
@@ -278,17 +343,17 @@ impl Store {
         Ok(())
     }
 
-    fn failure(&self, verb: &str, path: &str) -> String {
+    pub(super) fn failure(&self, verb: &str, path: &str) -> String {
         format!("cannot {verb} {}/{path}", self.location())
     }
 
-    fn damaged(&self, path: &str) -> Damaged {
+    pub(super) fn damaged(&self, path: &str) -> Damaged {
         let advice =
-            if path.starts_with(CHECKPOINTS) { " (--from chooses another checkpoint)" } else { "" };
+            if path.starts_with(RECORDS) { "" } else { " (--from chooses another checkpoint)" };
         Damaged(format!("{}/{path} is damaged{advice}", self.location()))
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<String>> {
+    pub(super) fn list(&self, folder: &str) -> Result<Vec<String>> {
         self.files.list(folder).with_context(|| self.failure("list", folder))
     }
 
@@ -301,7 +366,7 @@ impl Store {
         self.read(path)?.context("it is missing").with_context(|| self.damaged(path))
     }
 
-    fn read<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+    pub(super) fn read<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
         let mut bytes = Vec::new();
         match self.files.open(path).and_then(|mut file| file.read_to_end(&mut bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -324,7 +389,12 @@ impl Store {
         open().map(Some).with_context(|| self.damaged(path))
     }
 
-    fn write(&self, path: &str, content: &impl Serialize, replace: bool) -> Result<bool> {
+    pub(super) fn write(
+        &self,
+        path: &str,
+        content: &impl Serialize,
+        replace: bool,
+    ) -> Result<bool> {
         let body = serde_json::value::to_raw_value(content)?;
         let version = if path.starts_with(RECORDS) { RECORD_VERSION } else { VERSION };
         let envelope = Envelope { version, crc32: crc32fast::hash(body.get().as_bytes()), body };
@@ -337,6 +407,6 @@ impl Store {
     }
 }
 
-fn part_path(id: CheckpointId, part: &Part, ending: &str) -> String {
+pub(super) fn part_path(id: CheckpointId, part: &Part, ending: &str) -> String {
     format!("{CHECKPOINTS}/{id}/{}.{}.{ending}", part.component, part.index)
 }

@@ -15,6 +15,8 @@ use crate::value::{Value, Zone, printable, printable_lines};
 
 /// How long an application gets to take its last checkpoint.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long it gets to publish a checkpoint.
+const PUBLISHING: Duration = Duration::from_secs(20);
 /// It reads again after this, in case whoever meant to replace it has failed to.
 const STOP_MS: i64 = 180_000;
 
@@ -55,20 +57,28 @@ impl Resume {
 /// Refuses an application that cannot start from its checkpoint, and says which one that is.
 pub fn check_start(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Result<()> {
     let Some(store) = Store::of(descriptor, env)? else { return Ok(()) };
-    let plan = plan_of(descriptor)?;
+    let plan = plan_of(descriptor, &store)?;
     let id = fitting_start(&store, &plan)?;
     if id.is_none() {
         return Ok(());
     }
+    store.refuse_stranded(id, &plan)?;
     edits::remark(&Succession::of(&plan, &store.manifest(id)?)?);
     progress::say(format!("resuming from checkpoint {id} in {}", store.location()));
     Ok(())
 }
 
-/// As `check_start`, but silent: a running application may yet take another checkpoint.
+/// As `check_start`, but silent: a running application may yet take another checkpoint,
+/// or publish what it has staged.
 pub fn check_fit(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Result<()> {
     let Some(store) = Store::of(descriptor, env)? else { return Ok(()) };
-    fitting_start(&store, &plan_of(descriptor)?).map(drop)
+    let plan = plan_of(descriptor, &store)?;
+    let (mut id, began) = (fitting_start(&store, &plan)?, Instant::now());
+    while !store.stranded(id, &plan)?.is_empty() && began.elapsed() < PUBLISHING {
+        std::thread::sleep(Duration::from_millis(100));
+        id = store.newest()?.1.start_of(&plan)?;
+    }
+    store.refuse_stranded(id, &plan)
 }
 
 /// For `submit --dry-run`. It writes nothing, and fails where the submission would.
@@ -78,7 +88,7 @@ pub fn rehearse(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Resu
             "The application takes no checkpoints, so all of it would start empty.\n",
         );
     };
-    let (plan, location) = (plan_of(descriptor)?, printable(store.location()));
+    let (plan, location) = (plan_of(descriptor, &store)?, printable(store.location()));
     let id = match store.newest() {
         Ok((_, record)) => record.start_of(&plan)?,
         Err(lost) => plan.from.ok_or(lost)?,
@@ -95,18 +105,24 @@ pub fn rehearse(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Resu
         !succession.is_refused(),
         "the saved state does not fit, so the submission would be refused"
     );
-    Ok(())
+    store.refuse_stranded(id, &plan)
 }
 
 /// The plan of a run that is about to start.
-fn plan_of(descriptor: &Descriptor) -> Result<Plan> {
+fn plan_of(descriptor: &Descriptor, store: &Store) -> Result<Plan> {
     let plan = Plan::new(descriptor, "")?;
     let states: BTreeSet<&str> =
         plan.components.values().flat_map(|it| &it.states).map(|it| &*it.uid).collect();
+    // An output that has been removed may have staged rows to give up.
+    let was_staging = |id: &String| {
+        let manifest = store.newest().and_then(|(_, it)| store.manifest(it.start_of(&plan)?));
+        manifest.is_ok_and(|it| it.components.get(id).is_some_and(|it| it.staging_target.is_some()))
+    };
     for id in &plan.dropped {
         let is_known = states.contains(&**id)
             || plan.components.contains_key(id)
-            || descriptor.chained_queries.contains(id);
+            || descriptor.chained_queries.contains(id)
+            || was_staging(id);
         ensure!(
             is_known,
             "--drop-state {id}: those with state are {}",
@@ -136,12 +152,14 @@ pub fn take_last(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Res
         return Ok(());
     }
     progress::show("taking a last checkpoint…");
-    let plan = plan_of(descriptor)?;
+    let plan = plan_of(descriptor, &store)?;
     let (until, wanted) = (host::now() + STOP_MS, plan.from);
     store.amend(|record| (record.stop_until, record.wanted) = (until, wanted))?;
-    let last = await_settled(&store)?;
+    let last = await_settled(&store, &plan)?;
     // This may be its first checkpoint, and so the first sight of its state.
-    if let Err(refusal) = fitting_start(&store, &plan) {
+    if let Err(refusal) =
+        fitting_start(&store, &plan).and_then(|id| store.refuse_stranded(id, &plan))
+    {
         read_on(descriptor, env)?;
         return Err(refusal);
     }
@@ -165,11 +183,12 @@ pub fn read_on(descriptor: &Descriptor, env: &BTreeMap<String, String>) -> Resul
     store.amend(|record| (record.stop_until, record.wanted) = (0, None))
 }
 
-fn await_settled(store: &Store) -> Result<Option<CheckpointId>> {
+/// Also waits for the outputs that the new plan lacks to publish their last rows.
+fn await_settled(store: &Store, plan: &Plan) -> Result<Option<CheckpointId>> {
     let asked_at = Instant::now();
     while asked_at.elapsed() < PATIENCE {
         let (_, record) = store.newest()?;
-        if record.settled {
+        if record.settled && store.stranded(record.complete, plan)?.is_empty() {
             return Ok(Some(record.complete));
         }
         std::thread::sleep(Duration::from_millis(100));
@@ -188,13 +207,17 @@ pub fn list(application: Application, name: Option<String>) -> Result<()> {
         progress::say(format!("there are no checkpoints in {}", store.location()));
         return Ok(());
     }
-    let mut table = format!("{:<10} {:<29} {:>15} {:>10}\n", "ID", "TAKEN", "BYTES", "TOOK");
+    let mut table =
+        format!("{:<10} {:<29} {:>15} {:>15} {:>10}\n", "ID", "TAKEN", "BYTES", "NEW", "TOOK");
     for id in record.kept {
         let line = store.manifest(id).map(|manifest| {
             let taken = Value::Timestamp(manifest.started_at).to_text(&Zone::system());
             let took = format!("{} ms", manifest.completed_at - manifest.started_at);
             let next = if id == record.complete { "  (the next run starts here)" } else { "" };
-            format!("{taken:<29} {:>15} {took:>10}{next}", progress::count(manifest.bytes))
+            let [bytes, new] =
+                [manifest.bytes, manifest.bytes.saturating_sub(manifest.shared_bytes)]
+                    .map(progress::count);
+            format!("{taken:<29} {bytes:>15} {new:>15} {took:>10}{next}")
         });
         table += &format!(
             "{:<10} {}\n",

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::descriptor::Descriptor;
 use crate::engine::direct::Threads;
 use crate::engine::host::{self, Application, Event, Hub, Mode, Request, Running, TaskId};
-use crate::storm::LocalStorm;
+use crate::storm::{LocalStorm, StormJvm};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
 pub enum EngineKind {
@@ -46,18 +46,25 @@ pub fn environment(descriptor: &Descriptor) -> BTreeMap<String, String> {
 
 impl Engine {
     pub fn new(kind: EngineKind) -> Result<Engine> {
-        if kind == EngineKind::Direct {
-            return Ok(Engine::Direct);
+        match kind {
+            EngineKind::Direct => Ok(Engine::Direct),
+            EngineKind::Storm => Engine::on_storm(StormJvm::find()?),
         }
+    }
+
+    pub fn on_storm(jvm: StormJvm) -> Result<Engine> {
         use std::os::unix::fs::PermissionsExt;
         let private = std::fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("stormcql-").permissions(private).tempdir();
         let folder = folder.context("cannot make a temporary folder")?;
-        let storm = LocalStorm::start(folder.path())?;
+        let storm = LocalStorm::start(folder.path(), jvm)?;
         Ok(Engine::Storm(Arc::new(StormEngine { storm, folder, applications: 0.into() })))
     }
 
     pub fn start(&self, descriptor: &Descriptor, mode: Mode) -> Result<Box<dyn Running>> {
+        if mode != Mode::Test {
+            crate::descriptor::user::refuse_tuples(descriptor)?;
+        }
         let (mut descriptor, env) = (descriptor.clone(), environment(descriptor));
         let Engine::Storm(engine) = self else {
             let run = format!("{}-{:08x}", host::now() / 1000, fastrand::u32(..));

@@ -1,6 +1,5 @@
 //! `stormcql infer`: a CREATE INPUT STREAM or CREATE TABLE statement that reads a sample file.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -8,9 +7,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::script;
-use crate::connector::{FOLDER_ITEM, Folder, unpacked, unpacked_file};
+use crate::connector::{FOLDER_ITEM, Folder, open_sample, unpacked, unpacked_file};
 use crate::format::infer::{Field, Inferred, infer};
 use crate::properties::Configured;
+use crate::storage::Address;
 use crate::syntax::ast::Dialect;
 use crate::syntax::{self, Token};
 use crate::value::{Column, Type, position_by_name, printable};
@@ -33,10 +33,10 @@ pub fn statement(path: &Path, dialect: Dialect) -> Result<String> {
 }
 
 fn sample(path: &Path) -> Result<Inferred> {
-    ensure!(path.metadata()?.is_file(), "it is not a file; name one of the files to be read");
+    let file = open_sample(path)?.context("it is not a file; name one of the files to be read")?;
     let mut start = Vec::new();
-    unpacked(File::open(path)?, path)?.take(SAMPLE_BYTES as u64 + 1).read_to_end(&mut start)?;
-    infer(&start, start.len() <= SAMPLE_BYTES, || unpacked_file(File::open(path)?, path))
+    unpacked(file.reopen(path)?, path)?.take(SAMPLE_BYTES as u64 + 1).read_to_end(&mut start)?;
+    infer(&start, start.len() <= SAMPLE_BYTES, || unpacked_file(file, path))
 }
 
 fn write(
@@ -149,6 +149,10 @@ fn literal_path(path: &Path) -> Result<String> {
     const ESCAPED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'=');
     let text = path.to_str().context("its path is not UTF-8")?;
+    if Address::remote(text).is_some() {
+        ensure!(!text.contains("${"), "its path has `${{`, which a script would fill in");
+        return Ok(text.into());
+    }
     if !text.contains("${") && !text.contains(":/") && !text.starts_with('~') && text.trim() == text
     {
         return Ok(text.into());

@@ -8,6 +8,7 @@ mod engine;
 mod include;
 mod infer;
 mod interrupt;
+mod library;
 mod live;
 mod profile;
 mod progress;
@@ -27,7 +28,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use crate::descriptor;
-use crate::engine::{host, multilang};
+use crate::engine::{embedded, host, multilang};
 use crate::syntax::ast::Dialect;
 use compile::print;
 
@@ -59,7 +60,7 @@ enum Command {
     },
     /// Print a statement that declares a stream or a table for a file of JSON, CSV, Avro or Parquet
     Infer {
-        /// The sample, which may be compressed as *.gz or *.zst
+        /// The sample, here or at s3:// or hdfs://, which may be compressed as *.gz or *.zst
         file: std::path::PathBuf,
         /// Print a CREATE TABLE statement, for a script in SQL
         #[arg(long)]
@@ -69,6 +70,15 @@ enum Command {
     Shell(shell::Shell),
     /// Print a script that completes these commands in your shell
     Completions { shell: clap_complete::Shell },
+    /// Answer the Java library's requests
+    #[command(hide = true)]
+    Library,
+    /// Run one task, for a CqlQueryBolt
+    #[command(hide = true)]
+    Bolt {
+        /// The component and the task, for `ps` to show
+        label: Vec<std::ffi::OsString>,
+    },
     /// Run one task, for Storm
     #[command(hide = true)]
     Worker {
@@ -96,9 +106,9 @@ impl std::error::Error for Reported {}
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     match command {
-        Command::Worker { .. } => {}
+        Command::Worker { .. } | Command::Bolt { .. } => {}
         // A case says which records are rejected, so those are no news.
-        Command::Test(_) => log_to_stderr("stormcql=error"),
+        Command::Test(_) | Command::Library => log_to_stderr("stormcql=error"),
         _ => log_to_stderr("stormcql=warn"),
     }
     match execute(command) {
@@ -134,6 +144,8 @@ fn execute(command: Command) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "stormcql", &mut script);
             print(&String::from_utf8_lossy(&script))
         }
+        Command::Library => library::serve(),
+        Command::Bolt { .. } => embedded::serve(),
         Command::Worker { probe: true, .. } => print(&format!("{}\n", descriptor::VERSION)),
         Command::Worker { probe: false, .. } => multilang::worker(),
     }

@@ -6,11 +6,11 @@ use crate::descriptor::tree;
 use crate::task::{Figures, OperatorFigures};
 use crate::value::{Value, Zone, printable};
 
-/// Which size of an operator's state to show, under which title.
-pub type State = (&'static str, fn(&OperatorFigures) -> u64);
+/// Which size of an operator's state to show, in memory and on disk, under which title.
+pub type State = (&'static str, fn(&OperatorFigures) -> (u64, u64));
 
-pub const STATE_NOW: State = ("STATE", |it| it.state_bytes);
-pub const PEAK_STATE: State = ("PEAK STATE", |it| it.peak_state_bytes);
+pub const STATE_NOW: State = ("STATE", |it| (it.state_bytes, it.disk_bytes));
+pub const PEAK_STATE: State = ("PEAK STATE", |it| (it.peak_state_bytes, it.peak_disk_bytes));
 
 /// Deeper operators are indented no further, or a long chain's table would be mostly spaces.
 const MAX_INDENT: usize = 12;
@@ -35,7 +35,12 @@ pub fn table<'a>(
                 Some(printable(format!("{indent}{} {}", it.name, it.summary))),
                 Some(rows_in.join(" + ")),
                 Some(count(it.rows_out)),
-                (it.peak_state_bytes > 0).then(|| size(state(it) as i64)),
+                (it.peak_state_bytes + it.peak_disk_bytes > 0).then(|| match state(it) {
+                    (memory, 0) => size(memory as i64),
+                    (memory, disk) => {
+                        format!("{} + {} on disk", size(memory as i64), size(disk as i64))
+                    }
+                }),
                 time(it.watermark),
             ]));
         }

@@ -66,7 +66,7 @@ impl Run<'_> {
         }
         // Results that update wait for nothing, and what a pattern holds is no window.
         let is_pattern = matches!(spec.kind, OperatorKind::Match(_));
-        if own.state_bytes == 0 || RowKind::ends(&spec.columns) || is_pattern {
+        if own.state_bytes + own.disk_bytes == 0 || RowKind::ends(&spec.columns) || is_pattern {
             return format!("{} gave nothing for {taken}: {whole}", own.name);
         }
         format!("a window has not closed yet: {whole}")

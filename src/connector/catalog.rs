@@ -1,7 +1,7 @@
 //! The connectors that exist, and checking a SOURCE or SINK clause against them.
 
 use super::{
-    Role, SOURCE_PROPERTIES, Traits, console, file, kafka, null, options, random, rdb, tcp,
+    Role, SOURCE_PROPERTIES, Traits, console, file, kafka, null, options, random, rdb, tcp, tuples,
 };
 use crate::format;
 use crate::properties::{
@@ -101,6 +101,8 @@ static ALL: &[&Connector] = &[
     &rdb::properties::OUTPUT,
     &STORM_SPOUT,
     &STORM_BOLT,
+    &tuples::INPUT,
+    &tuples::OUTPUT,
 ];
 
 fn find(name: &str) -> Option<&'static Connector> {
@@ -133,8 +135,10 @@ pub fn configure(written: &Written, role: Role) -> (Configured, Vec<Problem>) {
         ),
     };
     let fitting = ALL.iter().filter(|connector| connector.used_as == wanted);
-    let names: Vec<_> = fitting.map(|connector| connector.definition.name).collect();
-    let Some(connector) = find(written.name) else {
+    let names: Vec<_> = fitting.clone().map(|connector| connector.definition.name).collect();
+    // A source and a sink may share a name.
+    let own = fitting.copied().find(|connector| connector.definition.is_named(written.name));
+    let Some(connector) = own.or_else(|| find(written.name)) else {
         return unknown_name(wanted.noun(), written.name, &names, for_class);
     };
     let name = connector.definition.name;

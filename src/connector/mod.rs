@@ -18,6 +18,8 @@ pub mod tcp;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod transactional;
+mod tuples;
 
 use std::time::Duration;
 
@@ -29,11 +31,15 @@ use crate::operator::Lookup;
 use crate::properties::Configured;
 use crate::value::{Block, Column, Value, Zone};
 
+pub use crate::descriptor::user::STORM_TUPLES;
 pub use crate::descriptor::{LookupSpec, SinkSpec, SourceSpec};
 pub use catalog::{Connector, Use, configure, definitions, traits};
-pub use deferred::defer_upserts;
-pub use file::{FOLDER_ITEM, Folder, folder_columns, has_relative_path, unpacked, unpacked_file};
+pub use deferred::LastChanges;
+pub use file::{
+    FOLDER_ITEM, Folder, folder_columns, has_relative_path, open_sample, unpacked, unpacked_file,
+};
 pub use options::{SOURCE_PROPERTIES, SourceOptions};
+pub use transactional::{Settled, Transactional};
 
 /// The stream of a source that gives a single row, which a test need not feed.
 pub const ONE_ROW: &str = "one row";
@@ -248,8 +254,14 @@ pub trait Sink {
     }
 
     /// With checkpoints: makes what was written durable but unseen, and names it for `publish`.
+    /// If that checkpoint is declined, the next one's names are added to these.
     fn prepare(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// Whether `prepare` has something to do although no row was written since the last time.
+    fn awaits_checkpoint(&self) -> bool {
+        false
     }
 
     /// Shows what any task of any run prepared. Doing so again, or at the same time, is harmless.
@@ -260,11 +272,6 @@ pub trait Sink {
     /// As `publish`, on going back to that checkpoint: what was to go on after it ends there.
     fn recover(&mut self, prepared: &[String]) -> Result<()> {
         self.publish(prepared)
-    }
-
-    /// The rows that were refused for good as they were published or recovered.
-    fn take_refused(&mut self) -> Vec<Reject> {
-        Vec::new()
     }
 
     /// With checkpoints: the task went back to the last complete one, whose parts it has just
@@ -316,6 +323,22 @@ pub fn open_sink(
         "RDBOutput" => Ok(Box::new(rdb::DatabaseSink::open(spec, place)?)),
         name => anyhow::bail!("there is no sink `{name}`"),
     }
+}
+
+/// Opens an output whose rows are staged.
+pub fn open_transactional(
+    spec: &SinkSpec,
+    place: &Place,
+    console: std::sync::Arc<dyn Console>,
+) -> Result<Box<dyn Transactional>> {
+    Ok(match spec.connector.name.as_str() {
+        _ if !spec.is_exactly_once() => {
+            let (sink, place) = (open_sink(spec, place, console)?, place.clone());
+            Box::new(deferred::Repeatable { sink, place })
+        }
+        "KafkaOutput" => Box::new(kafka::KafkaTransactions::open(spec, place)?),
+        _ => Box::new(rdb::DatabaseTransactions::open(spec, place)?),
+    })
 }
 
 /// The columns by which a sink replaces and deletes rows, unless it writes every change.

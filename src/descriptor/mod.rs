@@ -3,6 +3,7 @@
 //! Its JSON is a released format. Durations are in milliseconds.
 
 mod component;
+mod delivery;
 mod describe;
 mod explain;
 mod json;
@@ -19,6 +20,7 @@ use crate::properties::{env_references, mask, parse_duration, parse_size};
 use crate::settings;
 
 pub use component::*;
+pub use delivery::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE, PROGRESS_TABLE};
 pub use describe::tree;
 pub use explain::Picture;
 pub use json::{read_json, version_of};
@@ -42,6 +44,10 @@ pub struct Descriptor {
     /// The ids of the SELECTs that run in their neighbours' tasks, and so are no components.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chained_queries: Vec<String>,
+    /// Of a script that reads StormTuples: its inputs, and the tables that could be, in lower case.
+    /// One that no query reads has no component, and a bolt must not give its tuples to another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declared_inputs: Vec<String>,
     /// Each comes after those that it reads.
     pub components: Vec<Component>,
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Spec, describe, types_of};
+use super::{ComponentKind, Descriptor, SinkSpec, SourceSpec, Spec, describe, types_of};
 use crate::properties::{Configured, parse_duration};
 use crate::value::{Column, Type};
 
@@ -16,6 +16,24 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// The connectors that run a user's own spout and bolt.
 pub const STORM_SPOUT: &str = "StormSpout";
 pub const STORM_BOLT: &str = "StormBolt";
+/// The input and output of a query that runs as a bolt of the user's topology.
+pub const STORM_TUPLES: &str = "StormTuples";
+
+/// Fails if an application that is to run by itself has such an input or output.
+pub fn refuse_tuples(descriptor: &Descriptor) -> Result<()> {
+    for component in descriptor.with_chained() {
+        if let ComponentKind::Source { stream, spec: SourceSpec { connector, .. }, .. }
+        | ComponentKind::Sink { stream, spec: SinkSpec { connector, .. } } = &component.kind
+        {
+            ensure!(
+                connector.name != STORM_TUPLES,
+                "{stream} is {STORM_TUPLES}, which only a CqlQueryBolt in a Java topology has. \
+                 `stormcql test` can run the script without one"
+            );
+        }
+    }
+    Ok(())
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,11 +1,11 @@
 //! Reading formats whose files describe themselves, and whose records are found by their number.
 
-use std::fs::File;
 use std::io;
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::parquet;
+use super::{RandomAccess, parquet};
 use crate::properties::Configured;
 use crate::value::{Column, Needed, Value, Zone};
 
@@ -56,8 +56,7 @@ pub trait FileReader {
     }
 }
 
-/// Opens a file, which stands at its start.
-pub type FileOpener = Box<dyn Fn(File) -> Result<Box<dyn FileReader>, Stop>>;
+pub type FileOpener = Box<dyn Fn(Arc<dyn RandomAccess>) -> Result<Box<dyn FileReader>, Stop>>;
 
 /// Gives none for a SerDe whose records follow one another in a stream.
 pub fn file_opener(serde: &Configured, zone: &Zone) -> Result<Option<FileOpener>> {

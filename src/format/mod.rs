@@ -24,6 +24,7 @@ mod pattern;
 mod plausible;
 mod print;
 mod protobuf;
+mod random_access;
 mod raw;
 pub mod registry;
 mod scales;
@@ -50,6 +51,7 @@ pub use file_reader::{FileOpener, FileReader, Record, Stop, file_opener};
 pub use input::{EventTime, Input};
 pub use naming::{Naming, naming, unset_value};
 pub use print::write_as_java;
+pub use random_access::{RandomAccess, inaccessible, is_damage};
 pub use stream::{Cursor, Reader, Receiver, Unclosed, Unended, Writer};
 pub use whole_file::{FileFormat, file_format};
 

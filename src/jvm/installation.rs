@@ -3,9 +3,8 @@
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::java::{Java, OR_DIRECT};
 
@@ -159,24 +158,18 @@ fn copy_with_dependencies(
     version: &str,
     folder: &str,
 ) -> Result<()> {
-    let output = Command::new(maven)
-        .args(["--batch-mode", "--quiet", "dependency:copy-dependencies"])
-        .arg(format!("-Dstormcql.artifact={artifact}"))
-        .arg(format!("-Dstormcql.version={version}"))
-        .arg(format!("-Dstormcql.folder={folder}"))
-        .current_dir(project)
-        .stdin(Stdio::null())
-        .output()
-        .with_context(|| format!("cannot run {}", maven.display()))?;
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let first_error = printed.lines().find_map(|line| line.split_once("[ERROR] "));
-    let reason = first_error.map_or(printed.trim(), |(_, reason)| reason);
-    ensure!(
-        output.status.success(),
-        "Maven could not fetch Storm {version}: {reason}\n\
-         Set STORM_HOME to a Storm installation instead. {OR_DIRECT}"
-    );
-    Ok(())
+    let arguments = [
+        "dependency:copy-dependencies",
+        &format!("-Dstormcql.artifact={artifact}"),
+        &format!("-Dstormcql.version={version}"),
+        &format!("-Dstormcql.folder={folder}"),
+    ];
+    super::maven::run(maven, project, &arguments).map_err(|reason| {
+        anyhow!(
+            "Maven could not fetch Storm {version}: {reason:#}\n\
+             Set STORM_HOME to a Storm installation instead. {OR_DIRECT}"
+        )
+    })
 }
 
 #[cfg(test)]

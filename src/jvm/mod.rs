@@ -2,6 +2,7 @@
 
 pub mod installation;
 pub mod java;
+pub mod maven;
 pub mod process;
 pub mod shim;
 

@@ -22,6 +22,9 @@ use super::process::{Jvm, open_log};
 const MARK: &[u8] = b"stormcql:";
 const LOG_CONFIGURATION: &str = include_str!("../../storm-conf/log4j2-local.xml");
 
+/// The shim's Maven project: each file's path in it, and its content.
+pub const SOURCES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shim_sources.rs"));
+
 /// The shim's jar.
 pub fn jar() -> Result<&'static [u8]> {
     let jar = include_bytes!(concat!(env!("OUT_DIR"), "/shim.jar"));

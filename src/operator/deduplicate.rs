@@ -3,15 +3,17 @@
 use anyhow::Result;
 
 use super::window::{NO_TIME, usable_time};
-use super::{Context, Operator, Waiting};
+use super::{Context, Due, Operator, Time, Unit, Units, Waiting};
 use crate::descriptor::{self, Window, check_event_time};
-use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
-use crate::state::{Tables, TimerTable, table_names};
+use crate::expr::{EvalContext, Expr};
+use crate::state::{Entry, Tables, TimerTable, table_names};
 use crate::value::{Block, Type, Value, Zone};
 
 pub struct Deduplicate {
     key: ExprList,
+    /// Naming a unit works the key out a second time, which must give the same and call nothing.
+    has_portable_key: bool,
     length: i64,
     event_time: Option<usize>,
     /// When each key's rows passed. Rows that are out of order can make several matter.
@@ -24,6 +26,7 @@ impl Deduplicate {
         check_event_time(spec.event_time, types)?;
         Ok(Deduplicate {
             key: ExprList::new(&spec.key, types, zone)?,
+            has_portable_key: spec.key.iter().all(Expr::is_portable),
             length: spec.length,
             event_time: spec.event_time,
             passed: TimerTable::new(spec.key.len()),
@@ -52,11 +55,8 @@ impl Operator for Deduplicate {
         })
     }
 
-    /// Drops what can keep no later row out.
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        let now = if self.event_time.is_some() { cx.now.watermark } else { cx.now.processing_time };
-        self.passed.expire(|time| time.saturating_add(self.length) <= now);
-        Ok(())
+        self.run_until(self.horizon(cx.now), cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -69,5 +69,32 @@ impl Operator for Deduplicate {
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::first(0), &mut self.passed)]
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        if self.has_portable_key { Some(self) } else { None }
+    }
+}
+
+impl Units for Deduplicate {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], processing_time: i64, unit: &mut Unit) {
+        unit.push(self.key.eval(row, &EvalContext::at(processing_time)));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let [time] = entry.numbers()?;
+        unit.push(entry.columns);
+        let waiting = Waiting::of(false, self.event_time.is_some());
+        Ok(Due::at(time.saturating_add(self.length), waiting))
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        if self.event_time.is_some() { now.watermark } else { now.processing_time }
+    }
+
+    /// Drops what can keep no later row out.
+    fn run_until(&mut self, now: i64, _: &mut Context) -> Result<()> {
+        self.passed.expire(|time| time.saturating_add(self.length) <= now);
+        Ok(())
     }
 }

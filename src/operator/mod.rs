@@ -13,7 +13,9 @@ mod pattern;
 mod rank;
 mod row_order;
 mod sort;
+mod task_key;
 mod temporal;
+mod units;
 mod unnest;
 mod updating;
 mod window;
@@ -26,6 +28,7 @@ use crate::value::{Block, RowKind};
 
 pub use context::{Context, Output, Scratch, Time};
 pub use lookup::Lookup;
+pub use units::{Due, Ending, Unit, Units};
 
 pub trait Operator {
     /// Takes rows on the input of this number.
@@ -62,6 +65,11 @@ pub trait Operator {
         0
     }
 
+    /// The size of the file that holds the rest of its state.
+    fn disk_bytes(&self) -> u64 {
+        0
+    }
+
     /// All of its state.
     fn tables(&mut self) -> Tables<'_> {
         Tables::new()
@@ -75,6 +83,11 @@ pub trait Operator {
     /// Its tables have been filled from a checkpoint, and it is to rebuild what follows from them.
     fn restored(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// How its state falls apart, if it can be kept on disk.
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        None
     }
 
     /// The clause, if any, that has seen rows and let none pass.
@@ -92,7 +105,7 @@ pub enum Waiting {
 }
 
 impl Waiting {
-    fn of(to_emit: bool, to_forget: bool) -> Waiting {
+    pub fn of(to_emit: bool, to_forget: bool) -> Waiting {
         match (to_emit, to_forget) {
             (true, _) => Waiting::ToEmit,
             (_, true) => Waiting::ToForget,
@@ -119,6 +132,7 @@ pub fn build(
 ) -> Result<Box<dyn Operator>> {
     let inputs: Vec<_> = component.inputs_of(spec).iter().map(|it| types_of(it)).collect();
     let (types, zone) = (inputs.first().context("it has no input")?, &component.zone);
+    let state = spec.state.as_ref();
     Ok(match &spec.kind {
         // Only after an operator with state are changes sure to retract what they have sent. A
         // source's update may be the first that is heard of its row.
@@ -164,11 +178,13 @@ pub fn build(
         OperatorKind::TopN(spec) => updating::top_n(spec, types, zone)?,
         OperatorKind::Normalize(spec) => updating::normalize(spec, types, zone)?,
         OperatorKind::Upsert(spec) => updating::upsert(spec, types, zone)?,
-        OperatorKind::IntervalJoin(spec) => Box::new(join::IntervalJoin::new(spec, &inputs, zone)?),
+        OperatorKind::IntervalJoin(spec) => {
+            Box::new(join::IntervalJoin::new(spec, state, &inputs, zone)?)
+        }
         OperatorKind::TemporalJoin(spec) => {
             Box::new(temporal::TemporalJoin::new(spec, &inputs, zone)?)
         }
-        OperatorKind::CqlSelect(spec) => cql::build(spec, &inputs, zone, resources.lookup)?,
+        OperatorKind::CqlSelect(spec) => cql::build(spec, state, &inputs, zone, resources.lookup)?,
         OperatorKind::Call(_) | OperatorKind::UserOperator(_) => bail!("it runs user code"),
     })
 }

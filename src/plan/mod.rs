@@ -27,6 +27,7 @@ pub fn finish(
     })?;
     let descriptor = physical::lower(plan);
     overrides::warn_of_unmet_settings(&descriptor, remarks);
+    overrides::check_delivery(&descriptor, |id| places.get(id).map(|it| it.span))?;
     let is_state = |uid: &String| {
         descriptor.components.iter().flat_map(Component::states).any(|it| it.uid == *uid)
     };

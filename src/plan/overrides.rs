@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{bind, physical};
 use crate::descriptor::Descriptor;
 use crate::settings::{self, PARALLELISM_OF};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, Span, code};
 
 /// Applies `--set` to a descriptor, and counts its tasks again.
 pub fn reconfigure(
@@ -18,6 +18,7 @@ pub fn reconfigure(
         descriptor.list_env_references();
         physical::assign_tasks(descriptor);
         warn_of_unmet_settings(descriptor, remarks);
+        check_delivery(descriptor, |_| None)?;
     }
     Ok(())
 }
@@ -40,6 +41,17 @@ pub fn override_settings(
         compiled.insert(key, value);
     }
     Ok(())
+}
+
+/// Refuses an output that is to write exactly once, unless there are checkpoints.
+pub(super) fn check_delivery(
+    descriptor: &Descriptor,
+    span_of: impl Fn(&str) -> Option<Span>,
+) -> Result<()> {
+    let Some(output) = descriptor.output_that_lacks_checkpoints() else { return Ok(()) };
+    let message = format!("`{}` cannot write exactly once without checkpoints", output.id);
+    let help = format!("SET {} to a folder or a bucket", settings::CHECKPOINT_URI);
+    Err(Diagnostic::error(code::PROPERTY_MISSING, span_of(&output.id), message).help(help))
 }
 
 /// Warns of each setting for one component that has no effect.

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use anyhow::{Result, ensure};
 
-use super::Slot;
+use super::{Dirty, Slot};
 
 /// What is saved for an entry with no TTL. If an edit gives it one, that starts then.
 const UNKNOWN: i64 = i64::MIN;
@@ -14,7 +14,7 @@ const UNKNOWN: i64 = i64::MIN;
 pub struct Expiry {
     ttl: Option<i64>,
     entries: Vec<Entry>,
-    /// Has a slot at most once, and not again for each change: one that has changed since it was
+    /// Has a slot no later than it is due, and not again for each change: one that has changed since it was
     /// queued goes back in when it comes up.
     queue: BinaryHeap<Reverse<(i64, Slot)>>,
 }
@@ -43,6 +43,8 @@ impl Expiry {
     fn set(&mut self, slot: Slot, time: i64) {
         self.entries.resize(self.entries.len().max(slot as usize + 1), Entry::default());
         let entry = &mut self.entries[slot as usize];
+        // What comes back from disk may be older than what had the slot before.
+        entry.is_queued &= entry.is_live || time >= entry.changed;
         entry.changed = if entry.is_live { entry.changed.max(time) } else { time };
         entry.is_live = true;
         if !std::mem::replace(&mut entry.is_queued, true) {
@@ -68,12 +70,25 @@ impl Expiry {
         self.ttl.is_some_and(|ttl| time.saturating_add(ttl) <= now)
     }
 
-    /// Forgets a slot that has expired, and gives it.
-    pub fn pop(&mut self, now: i64) -> Option<Slot> {
+    /// When what last changed at `time` expires.
+    pub fn due(&self, time: i64) -> Option<i64> {
+        self.ttl.map(|ttl| time.saturating_add(ttl))
+    }
+
+    #[inline]
+    pub fn has_ttl(&self) -> bool {
+        self.ttl.is_some()
+    }
+
+    /// Forgets a slot that has expired, and gives it. Touches those whose TTL only starts now.
+    pub fn pop(&mut self, now: i64, dirty: &mut Dirty) -> Option<Slot> {
         loop {
             let &Reverse((_, slot)) = self.queue.peek().filter(|it| self.is_due(it.0.0, now))?;
             self.queue.pop();
             let Entry { changed, is_live, .. } = std::mem::take(&mut self.entries[slot as usize]);
+            if changed == UNKNOWN {
+                dirty.touch(slot);
+            }
             let changed = if changed == UNKNOWN { now } else { changed };
             if is_live && self.is_due(changed, now) {
                 return Some(slot);

@@ -3,25 +3,27 @@
 use anyhow::Result;
 
 use super::keys::SLOTS_WORTH_FREEING;
-use super::{Entry, KeyTable, Slot, StateTable, Visit};
+use super::{Dirty, Entry, KeyTable, OwnedEntry, Slot, SlotTable, Visit};
 use crate::expr::aggregate::{Accumulators, Aggregate, Leaving, Sign};
 use crate::value::Value;
 
 pub struct GroupTable {
     pub keys: KeyTable,
     pub accumulators: Accumulators,
+    /// `intern` touches a group. Whoever changes one that it has not just interned must do so too.
+    pub dirty: Dirty,
 }
 
 impl GroupTable {
     pub fn new(key_width: usize, aggregates: &[Aggregate], leaving: Leaving) -> Result<GroupTable> {
         let accumulators = Accumulators::new(aggregates, leaving)?;
-        Ok(GroupTable { keys: KeyTable::new(key_width), accumulators })
+        Ok(GroupTable { keys: KeyTable::new(key_width), accumulators, dirty: Dirty::default() })
     }
 
     /// Another like this, with no groups.
     pub fn empty(&self) -> GroupTable {
         let accumulators = self.accumulators.empty();
-        GroupTable { keys: KeyTable::new(self.keys.width()), accumulators }
+        GroupTable { keys: KeyTable::new(self.keys.width()), accumulators, dirty: Dirty::default() }
     }
 
     /// The key's group, and whether it is new.
@@ -31,6 +33,7 @@ impl GroupTable {
         if new {
             self.accumulators.reset(slot as usize);
         }
+        self.dirty.touch(slot);
         (slot, new)
     }
 
@@ -40,6 +43,7 @@ impl GroupTable {
     }
 
     pub fn remove(&mut self, slot: Slot) {
+        self.dirty.touch(slot);
         self.keys.remove(slot);
         self.accumulators.reset(slot as usize);
         if self.keys.is_empty() && slot as usize > SLOTS_WORTH_FREEING {
@@ -51,6 +55,7 @@ impl GroupTable {
     pub fn turn_over(&mut self, slot: Slot) -> bool {
         let stays = !self.is_emptied(slot);
         if stays {
+            self.dirty.touch(slot);
             self.accumulators.reset(slot as usize)
         } else {
             self.remove(slot)
@@ -99,25 +104,28 @@ impl GroupTable {
         self.keys.bytes() + self.accumulators.bytes()
     }
 
-    /// Visits groups that no row has left. The header is the group's number of rows, then `more`.
+    /// As `bytes`, with its tickets, which grow as it is saved rather than as it changes.
+    pub fn saved_bytes(&self) -> usize {
+        self.bytes() + self.dirty.bytes(self.keys.len())
+    }
+
+    /// Visits a group that no row has left, unless its slot is free. The header is the group's
+    /// number of rows, then `more`.
     pub fn visit(
         &self,
-        slots: impl Iterator<Item = Slot>,
+        slot: Slot,
         more: &[i64],
+        OwnedEntry { header, accumulators, .. }: &mut OwnedEntry,
         visit: &mut Visit,
     ) -> Result<()> {
-        let mut header: Vec<Value> = [0].iter().chain(more).copied().map(Value::Long).collect();
-        let mut accumulators = Vec::new();
-        for slot in slots {
-            header[0] = Value::Long(self.accumulators.rows(slot as usize));
-            self.accumulators.export_each(slot as usize, &mut accumulators);
-            visit(Entry {
-                header: &header,
-                columns: self.keys.key(slot),
-                accumulators: &accumulators,
-            })?;
+        if !self.keys.is_live(slot) {
+            return Ok(());
         }
-        Ok(())
+        header.clear();
+        header.push(Value::Long(self.accumulators.rows(slot as usize)));
+        header.extend(more.iter().copied().map(Value::Long));
+        self.accumulators.export_each(slot as usize, accumulators);
+        visit(Entry { header, columns: self.keys.key(slot), accumulators })
     }
 
     /// Takes back what `visit` gave. Gives the group, and whether it is new.
@@ -130,12 +138,20 @@ impl GroupTable {
     }
 }
 
-impl StateTable for GroupTable {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        self.visit(self.keys.slots(), &[], visit)
+impl SlotTable for GroupTable {
+    fn slot_count(&self) -> usize {
+        self.keys.slot_count()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, room: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        self.visit(slot, &[], room, visit)
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         self.restore(entry).map(drop)
     }
 }
@@ -166,6 +182,7 @@ impl Spares {
         if self.kept.len() < Spares::MAX_TABLES && all_bytes <= Spares::MAX_BYTES {
             groups.keys.clear();
             groups.accumulators.clear();
+            groups.dirty = Dirty::default();
             self.kept.push((groups, bytes));
         }
     }

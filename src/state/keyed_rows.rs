@@ -2,18 +2,20 @@
 //! many share its key.
 
 use std::hash::BuildHasher;
+use std::iter::successors;
 
 use anyhow::{Result, ensure};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::keys::widen;
-use super::{Entry, Expiry, KeyTable, Slot, StateTable, Visit, misfit, put};
+use super::{Dirty, Entry, Expiry, KeyTable, OwnedEntry, Slot, SlotTable, Visit, misfit, put};
 use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
 use crate::value::{Append, Value, heap_bytes, identical_rows};
 
 const NONE: Slot = Slot::MAX;
+const FREE: i64 = 0;
 
 /// Keys and rows have slots of their own. A key's rows are listed in order of arrival.
 pub struct KeyedRows {
@@ -29,7 +31,14 @@ pub struct KeyedRows {
     index: Option<HashTable<(Slot, u32)>>,
     hasher: RandomState,
     heap_bytes: usize,
-    pub expiry: Expiry,
+    expiry: Expiry,
+    /// For each row, a number that rises along its key's list; `FREE` if the slot holds none.
+    orders: Vec<i64>,
+    last_order: i64,
+    dirty: Dirty,
+    /// Since the last `take_restored`: the rows that were put, and the keys that got them out of order.
+    restored: Vec<Slot>,
+    disordered: Vec<Slot>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +70,22 @@ impl KeyedRows {
             hasher: RandomState::default(),
             heap_bytes: 0,
             expiry,
+            orders: Vec::new(),
+            last_order: FREE,
+            dirty: Dirty::default(),
+            restored: Vec::new(),
+            disordered: Vec::new(),
         }
+    }
+
+    pub fn key_of_row<'a>(&'a mut self, row: &'a [Value]) -> &'a [Value] {
+        self.key.eval(row, &EvalContext::default())
+    }
+
+    /// When the row of an entry expires.
+    pub fn expires(&self, entry: Entry) -> Result<Option<i64>> {
+        let [_, _, changed] = entry.numbers()?;
+        Ok(self.expiry.due(changed))
     }
 
     /// The slot of a row's key, which stays until `drop_if_empty`.
@@ -123,6 +147,7 @@ impl KeyedRows {
         };
         put(&mut self.headers, slot, Header { count: 0, tag: 0, key, neighbours: [NONE; 2], hash });
         self.link_last(slot);
+        self.number_last(slot);
         if let Some(index) = &mut self.index {
             index.insert_unique(widen(hash), (slot, hash), |it| widen(it.1));
         }
@@ -148,6 +173,8 @@ impl KeyedRows {
             value.set(Value::Null);
         }
         self.expiry.forget(slot);
+        self.orders[slot as usize] = FREE;
+        self.dirty.touch(slot);
         self.free.push(slot);
     }
 
@@ -162,15 +189,23 @@ impl KeyedRows {
     pub fn move_last(&mut self, slot: Slot) {
         self.unlink(slot);
         self.link_last(slot);
+        self.number_last(slot);
+    }
+
+    #[inline]
+    fn number_last(&mut self, slot: Slot) {
+        self.last_order += 1;
+        put(&mut self.orders, slot, self.last_order);
+        self.dirty.touch(slot);
     }
 
     #[inline]
     fn link_last(&mut self, slot: Slot) {
         let key = self.key_of(slot);
         let last = std::mem::replace(&mut self.ends[key as usize][1], slot);
-        self.header_mut(slot).neighbours = [last, NONE];
+        self.headers[slot as usize].neighbours = [last, NONE];
         match some(last) {
-            Some(last) => self.header_mut(last).neighbours[1] = slot,
+            Some(last) => self.headers[last as usize].neighbours[1] = slot,
             None => self.ends[key as usize][0] = slot,
         }
     }
@@ -179,15 +214,33 @@ impl KeyedRows {
         let Header { key, neighbours, .. } = *self.header(slot);
         for (side, other) in [(0, 1), (1, 0)] {
             match some(neighbours[side]) {
-                Some(neighbour) => self.header_mut(neighbour).neighbours[other] = neighbours[other],
+                Some(it) => self.headers[it as usize].neighbours[other] = neighbours[other],
                 None => self.ends[key as usize][side] = neighbours[other],
             }
         }
     }
 
+    /// Starts a row's TTL again at this processing time.
+    #[inline]
+    pub fn renew(&mut self, slot: Slot, time: i64) {
+        if self.expiry.has_ttl() {
+            self.expiry.touch(slot, time);
+            self.dirty.touch(slot);
+        }
+    }
+
+    pub fn expiry(&self) -> &Expiry {
+        &self.expiry
+    }
+
+    /// A row that is past its TTL, and must now be removed or renewed.
+    pub fn next_expired(&mut self, now: i64) -> Option<Slot> {
+        self.expiry.pop(now, &mut self.dirty)
+    }
+
     /// Drops the rows that are past their TTL, and the keys that this empties.
     pub fn expire(&mut self, now: i64) {
-        while let Some(slot) = self.expiry.pop(now) {
+        while let Some(slot) = self.next_expired(now) {
             let key = self.key_of(slot);
             self.remove(slot);
             self.drop_if_empty(key);
@@ -206,6 +259,7 @@ impl KeyedRows {
 
     #[inline]
     pub fn header_mut(&mut self, slot: Slot) -> &mut Header {
+        self.dirty.touch(slot);
         &mut self.headers[slot as usize]
     }
 
@@ -229,11 +283,18 @@ impl KeyedRows {
         some(self.header(slot).neighbours[1])
     }
 
-    /// Every row, key by key.
-    pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.keys
-            .slots()
-            .flat_map(|key| std::iter::successors(self.first(key), |it| self.next(*it)))
+    /// Gives the rows that have been put since the last call, having listed each key's in order.
+    pub fn take_restored(&mut self) -> Vec<Slot> {
+        let mut keys = std::mem::take(&mut self.disordered);
+        keys.sort_unstable();
+        keys.dedup();
+        for key in keys {
+            let mut slots = Vec::from_iter(successors(self.first(key), |it| self.next(*it)));
+            slots.sort_by_key(|slot| self.orders[*slot as usize]);
+            self.ends[key as usize] = [NONE; 2];
+            slots.into_iter().for_each(|slot| self.link_last(slot));
+        }
+        std::mem::take(&mut self.restored)
     }
 
     pub fn len(&self) -> usize {
@@ -246,31 +307,47 @@ impl KeyedRows {
 
     pub fn bytes(&self) -> usize {
         let indexed = if self.index.is_some() { 12 } else { 0 };
-        let each = self.width * size_of::<Value>() + size_of::<Header>() + indexed;
-        let rows = self.len() * each + self.heap_bytes;
+        let each = self.width * size_of::<Value>() + size_of::<(Header, i64)>() + indexed;
+        let rows = self.len() * each + self.heap_bytes + self.dirty.bytes(self.len());
         rows + self.keys.bytes() + self.keys.len() * size_of::<[Slot; 2]>() + self.expiry.bytes()
     }
 }
 
-/// The header is the count, the tag, and when the row last changed.
-impl StateTable for KeyedRows {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        self.slots().try_for_each(|slot| {
-            let Header { count, tag, .. } = *self.header(slot);
-            let header = [count, tag, self.expiry.changed(slot)].map(Value::Long);
-            visit(Entry::new(&header, self.row(slot)))
-        })
+/// The header is the count, the tag, when the row last changed, and its order under its key.
+impl SlotTable for KeyedRows {
+    fn slot_count(&self) -> usize {
+        self.headers.len()
     }
 
-    /// Rows become equal when an edit drops the column that they differed in.
-    fn put(&mut self, entry: Entry) -> Result<()> {
-        let [count, tag, changed] = entry.numbers()?;
-        ensure!(entry.columns.len() == self.width && count > 0, misfit());
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        let (Header { count, tag, .. }, order) = (*self.header(slot), self.orders[slot as usize]);
+        let header = [count, tag, self.expiry.changed(slot), order].map(Value::Long);
+        if order == FREE { Ok(()) } else { visit(Entry::new(&header, self.row(slot))) }
+    }
+
+    /// Rows become equal when an edit drops the column that they differed in. The earliest counts.
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
+        let [count, tag, changed, order] = entry.numbers()?;
+        let fits = count > 0 && (FREE + 1..i64::MAX / 2).contains(&order);
+        ensure!(entry.columns.len() == self.width && fits, misfit());
         let key = self.intern(entry.columns);
+        if self.last(key).is_some_and(|last| self.orders[last as usize] > order) {
+            self.disordered.push(key);
+        }
         let (slot, new) = self.find_or_add(key, entry.columns);
+        let is_earliest = new || order < self.orders[slot as usize];
         let header = self.header_mut(slot);
         header.count = header.count.saturating_add(count);
-        header.tag = if new { tag } else { header.tag };
+        if is_earliest {
+            header.tag = tag;
+            self.orders[slot as usize] = order;
+        }
+        self.last_order = self.last_order.max(order);
+        self.restored.extend(new.then_some(slot));
         self.expiry.touch(slot, changed);
         Ok(())
     }

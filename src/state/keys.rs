@@ -13,6 +13,9 @@ pub type Slot = u32;
 /// A store that empties with more slots than this gives its memory back.
 pub const SLOTS_WORTH_FREEING: usize = 4096;
 
+/// What the allocator takes for a list of a few slots.
+pub const SHORT_LIST_BYTES: usize = 32;
+
 /// Keys of one width. Slots are handed out in order from 0, and freed ones are used again.
 ///
 /// Slot numbers depend on history, so no result may depend on them: see `sort`.
@@ -177,6 +180,16 @@ impl KeyTable {
 
     pub fn is_empty(&self) -> bool {
         self.index.is_empty()
+    }
+
+    /// Free slots included.
+    pub fn slot_count(&self) -> usize {
+        self.live.len()
+    }
+
+    #[inline]
+    pub fn is_live(&self, slot: Slot) -> bool {
+        self.live[slot as usize]
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {

@@ -5,12 +5,14 @@
 
 mod expiry;
 mod groups;
+mod journal;
 mod keyed_rows;
 mod keys;
 mod owner;
 mod row_per_key;
 mod rows;
 mod schema;
+mod slots;
 pub mod table_names;
 mod time_queue;
 mod timers;
@@ -22,20 +24,28 @@ use crate::value::Value;
 
 pub use expiry::Expiry;
 pub use groups::{GroupTable, Spares};
+pub use journal::{Dirty, Entries, Journal, Log, Ticket};
 pub use keyed_rows::KeyedRows;
-pub use keys::{KeyTable, Slot, put};
+pub use keys::{KeyTable, SHORT_LIST_BYTES, Slot, put};
 pub use owner::{Owner, Owners};
 pub use row_per_key::RowPerKey;
 pub use rows::{Origin, RowTable};
 pub use schema::{Field, Name, StateSchema, TableSchema};
+pub use slots::SlotTable;
 pub use time_queue::TimeQueue;
 pub use timers::TimerTable;
 
 pub trait StateTable {
     fn scan(&self, visit: &mut Visit) -> Result<()>;
 
-    /// Takes an entry back. Entries come from any number of tasks, and those that one task gave
-    /// under one key keep their order.
+    /// Writes what has changed since the last call, until the journal is full.
+    fn save(&mut self, journal: &Journal) -> Result<()>;
+
+    /// About how many entries `save` has to write. It may be asked after every batch.
+    fn unsaved(&self) -> usize;
+
+    /// Takes an entry back. Entries come from any number of tasks, and in any order but for those
+    /// that were written together.
     fn put(&mut self, entry: Entry) -> Result<()>;
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::keys::SLOTS_WORTH_FREEING;
-use super::{Entry, Slot, StateTable, Visit, misfit, put};
+use super::{Dirty, Entry, OwnedEntry, Slot, SlotTable, Visit, misfit, put};
 use crate::expr::EvalContext;
 use crate::expr::aggregate::Rank;
 use crate::value::{Append, Value, heap_bytes};
@@ -21,8 +21,14 @@ pub struct Origin {
 
 impl Origin {
     /// What a held row's entry has before its columns.
-    pub(super) fn header(&self, tag: i64) -> [Value; 5] {
+    pub fn header(&self, tag: i64) -> [Value; 5] {
         [self.processing_time, self.event_time, self.rank.0, self.rank.1, tag].map(Value::Long)
+    }
+
+    /// The origin and the tag in a held row's entry.
+    pub fn of(entry: Entry) -> Result<(Origin, i64)> {
+        let [processing_time, event_time, newest, next, tag] = entry.numbers()?;
+        Ok((Origin { processing_time, event_time, rank: (newest, next), driver: None }, tag))
     }
 
     #[inline]
@@ -51,15 +57,33 @@ pub struct RowTable {
     tags: Vec<i64>,
     free: Vec<Slot>,
     heap_bytes: usize,
+    dirty: Dirty,
+    /// The greatest tag that `raise_tag` has given.
+    least_tag: Option<i64>,
+    /// The rows that have been put since the last `take_restored`.
+    restored: Vec<Slot>,
 }
+
+/// Where a row's tag lies in its entry's header.
+const TAG_PLACE: usize = 4;
 
 /// The tag of a slot that holds no row.
 const FREE: i64 = i64::MIN;
 
 impl RowTable {
     pub fn new(width: usize) -> RowTable {
-        let (values, origins, tags, free) = Default::default();
-        RowTable { width, values, origins, tags, free, heap_bytes: 0 }
+        let (values, origins, tags, free, dirty, restored) = Default::default();
+        RowTable {
+            width,
+            values,
+            origins,
+            tags,
+            free,
+            heap_bytes: 0,
+            dirty,
+            least_tag: None,
+            restored,
+        }
     }
 
     /// Holds a row, with the tag 0. If it is short, NULLs fill it up.
@@ -79,6 +103,7 @@ impl RowTable {
         put(&mut self.origins, slot, origin);
         put(&mut self.tags, slot, 0);
         self.heap_bytes += heap_bytes(row);
+        self.dirty.touch(slot);
         slot
     }
 
@@ -89,6 +114,7 @@ impl RowTable {
             value.set(Value::Null);
         }
         self.tags[slot as usize] = FREE;
+        self.dirty.touch(slot);
         self.free.push(slot);
         if self.free.len() > SLOTS_WORTH_FREEING && self.is_empty() {
             *self = RowTable::new(self.width);
@@ -104,6 +130,7 @@ impl RowTable {
         let place = &mut self.values[slot as usize * self.width + column];
         self.heap_bytes = self.heap_bytes + value.heap_bytes() - place.heap_bytes();
         *place = value;
+        self.dirty.touch(slot);
     }
 
     #[inline]
@@ -113,6 +140,7 @@ impl RowTable {
 
     #[inline]
     pub fn origin_mut(&mut self, slot: Slot) -> &mut Origin {
+        self.dirty.touch(slot);
         &mut self.origins[slot as usize]
     }
 
@@ -123,16 +151,27 @@ impl RowTable {
 
     #[inline]
     pub fn set_tag(&mut self, slot: Slot, tag: i64) {
-        self.tags[slot as usize] = tag.max(FREE + 1);
+        let tag = tag.max(FREE + 1);
+        if std::mem::replace(&mut self.tags[slot as usize], tag) != tag {
+            self.dirty.touch(slot);
+        }
+    }
+
+    /// As `set_tag`, but the row is not saved again. In return, all lesser tags must be raised to
+    /// this one before the table is saved, and no later row may get one.
+    #[inline]
+    pub fn raise_tag(&mut self, slot: Slot, tag: i64) {
+        self.tags[slot as usize] = tag;
+        self.least_tag = self.least_tag.max(Some(tag));
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         (0..).zip(&self.tags).filter_map(|(slot, tag)| (*tag != FREE).then_some(slot))
     }
 
-    /// In the order in which the rows of a key arrived.
-    pub fn slots_by_rank(&self) -> Vec<Slot> {
-        let mut slots: Vec<Slot> = self.slots().collect();
+    /// The rows that have been put since the last call, in the order in which those of a key arrived.
+    pub fn take_restored(&mut self) -> Vec<Slot> {
+        let mut slots = std::mem::take(&mut self.restored);
         self.sort_by_rank(&mut slots);
         slots
     }
@@ -155,20 +194,21 @@ impl RowTable {
 
     /// Counts a little for each row's place in its window, too.
     pub fn bytes(&self) -> usize {
-        self.len() * (self.width * size_of::<Value>() + size_of::<Origin>() + 16) + self.heap_bytes
+        self.len() * (self.width * size_of::<Value>() + size_of::<Origin>() + 16)
+            + self.heap_bytes
+            + self.dirty.bytes(self.len())
     }
 
     pub fn visit(&self, slot: Slot, visit: &mut Visit) -> Result<()> {
         visit(Entry::new(&self.origin(slot).header(self.tag(slot)), self.get(slot)))
     }
 
-    /// Takes back what `visit` gave.
+    /// Takes back what `visit` gave, for a caller that has no use for `take_restored`.
     pub fn restore(&mut self, entry: Entry) -> Result<Slot> {
-        let [processing_time, event_time, newest, next, tag] = entry.numbers()?;
+        let (origin, tag) = Origin::of(entry)?;
         if entry.columns.len() != self.width {
             return Err(misfit());
         }
-        let origin = Origin { processing_time, event_time, rank: (newest, next), driver: None };
         let slot = self.insert(entry.columns, origin);
         self.set_tag(slot, tag);
         Ok(slot)
@@ -176,12 +216,26 @@ impl RowTable {
 }
 
 /// The header is the processing time, the event time, the two numbers of the rank, and the tag.
-impl StateTable for RowTable {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        self.slots().try_for_each(|slot| self.visit(slot, visit))
+impl SlotTable for RowTable {
+    fn slot_count(&self) -> usize {
+        self.tags.len()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
-        self.restore(entry).map(drop)
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        if self.tag(slot) == FREE { Ok(()) } else { self.visit(slot, visit) }
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
+        let slot = self.restore(entry)?;
+        self.restored.push(slot);
+        Ok(())
+    }
+
+    fn floor(&self) -> Option<(usize, i64)> {
+        Some((TAG_PLACE, self.least_tag?))
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use anyhow::Result;
 
 use super::keys::SLOTS_WORTH_FREEING;
-use super::{Entry, Origin, RowTable, Slot, StateTable, Visit};
+use super::{Dirty, Entry, Journal, Origin, RowTable, Slot, StateTable, Visit};
 use crate::value::{Append, Value, heap_bytes};
 
 /// Each row looks at all of them.
@@ -31,6 +31,8 @@ struct Run {
     headers: Vec<(Origin, i64)>,
     /// How many have left.
     gone: usize,
+    /// A row's slot is its place in the run.
+    dirty: Dirty,
 }
 
 #[derive(Clone, Copy)]
@@ -52,17 +54,33 @@ impl Run {
 
     /// Drops the rows that have left, once that moves no more than it drops.
     fn compact(&mut self, width: usize) {
-        if self.gone == 0 || self.gone * 2 < self.headers.len() {
+        let is_empty = self.gone == self.headers.len();
+        let count = if is_empty { self.gone } else { self.gone - self.gone % Dirty::STRIDE };
+        if count == 0 || count * 2 < self.headers.len() {
             return;
         }
         let room = 2 * self.headers.len().max(SLOTS_WORTH_FREEING);
-        self.values.drain(..self.gone * width);
-        self.headers.drain(..self.gone);
-        self.gone = 0;
+        self.values.drain(..count * width);
+        self.headers.drain(..count);
+        self.gone -= count;
+        if is_empty {
+            self.dirty.touch_all()
+        } else {
+            self.dirty.drop_first(count)
+        }
         if self.headers.capacity() > 2 * room {
             self.values.shrink_to(room * width);
             self.headers.shrink_to(room);
         }
+    }
+
+    /// Visits a row, unless it has left.
+    fn visit(&self, row: usize, width: usize, visit: &mut Visit) -> Result<()> {
+        if row < self.gone {
+            return Ok(());
+        }
+        let (origin, tag) = &self.headers[row];
+        visit(Entry::new(&origin.header(*tag), &self.values[row * width..][..width]))
     }
 }
 
@@ -118,6 +136,7 @@ impl TimeQueue {
         for (place, run) in self.runs.iter_mut().enumerate() {
             while run.next_time() == Some(time) {
                 peers.push(Place::InRun { run: place, row: run.gone });
+                run.dirty.touch(run.gone as Slot);
                 run.gone += 1;
             }
         }
@@ -172,20 +191,35 @@ impl TimeQueue {
     }
 
     pub fn bytes(&self) -> usize {
-        self.run_bytes + self.stragglers.bytes()
+        // Rows that have left take their room until their run is compacted.
+        let row = self.stragglers.width() * size_of::<Value>() + size_of::<(Origin, i64)>();
+        let extra = |run: &Run| run.gone * row + run.dirty.bytes(run.headers.len());
+        self.run_bytes + self.runs.iter().map(extra).sum::<usize>() + self.stragglers.bytes()
     }
 }
 
 /// Its entries are those of a `RowTable`.
 impl StateTable for TimeQueue {
     fn scan(&self, visit: &mut Visit) -> Result<()> {
-        for (run, Run { headers, gone, .. }) in self.runs.iter().enumerate() {
-            for row in *gone..headers.len() {
-                let (row, origin, tag) = self.get(Place::InRun { run, row });
-                visit(Entry::new(&origin.header(tag), row))?;
-            }
+        let width = self.stragglers.width();
+        for run in &self.runs {
+            (run.gone..run.headers.len()).try_for_each(|row| run.visit(row, width, visit))?;
         }
         self.stragglers.scan(visit)
+    }
+
+    fn save(&mut self, journal: &Journal) -> Result<()> {
+        let width = self.stragglers.width();
+        for run in &self.runs {
+            let entries = |row: Slot, visit: &mut Visit| run.visit(row as usize, width, visit);
+            run.dirty.save(journal, run.headers.len(), entries)?;
+        }
+        self.stragglers.save(journal)
+    }
+
+    fn unsaved(&self) -> usize {
+        let in_runs: usize = self.runs.iter().map(|run| run.dirty.unsaved(run.headers.len())).sum();
+        in_runs + self.stragglers.unsaved()
     }
 
     fn put(&mut self, entry: Entry) -> Result<()> {

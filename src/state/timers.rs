@@ -6,13 +6,18 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::{Entry, KeyTable, Slot, StateTable, Visit};
+use super::{Dirty, Entry, KeyTable, OwnedEntry, Slot, SlotTable, Visit, put};
 use crate::value::Value;
 
 pub struct TimerTable {
     keys: KeyTable,
     times: BTreeSet<(Slot, i64)>,
+    /// Each time has a slot of its own, by which it is saved: its key and the time, unless it is free.
+    timers: Vec<Option<(Slot, i64)>>,
+    free: Vec<Slot>,
+    /// Times, with those slots.
     oldest: BinaryHeap<Reverse<(i64, Slot)>>,
+    dirty: Dirty,
 }
 
 impl TimerTable {
@@ -20,7 +25,10 @@ impl TimerTable {
         TimerTable {
             keys: KeyTable::new(key_width),
             times: BTreeSet::new(),
+            timers: Vec::new(),
+            free: Vec::new(),
             oldest: BinaryHeap::new(),
+            dirty: Dirty::default(),
         }
     }
 
@@ -29,7 +37,10 @@ impl TimerTable {
         let (key, new) = self.keys.intern(key);
         let adds = new || !self.has(key, near);
         if adds && self.times.insert((key, time)) {
-            self.oldest.push(Reverse((time, key)));
+            let slot = self.free.pop().unwrap_or(self.timers.len() as Slot);
+            put(&mut self.timers, slot, Some((key, time)));
+            self.dirty.touch(slot);
+            self.oldest.push(Reverse((time, slot)));
         }
         adds
     }
@@ -40,10 +51,13 @@ impl TimerTable {
 
     /// Drops the oldest times for as long as they pass the test.
     pub fn expire(&mut self, is_due: impl Fn(i64) -> bool) {
-        while let Some(&Reverse((time, key))) = self.oldest.peek()
+        while let Some(&Reverse((time, slot))) = self.oldest.peek()
             && is_due(time)
+            && let Some((key, _)) = self.timers[slot as usize].take()
         {
             self.oldest.pop();
+            self.free.push(slot);
+            self.dirty.touch(slot);
             self.times.remove(&(key, time));
             if !self.has(key, i64::MIN..=i64::MAX) {
                 self.keys.remove(key);
@@ -52,20 +66,28 @@ impl TimerTable {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + self.oldest.len() * 3 * size_of::<(Slot, i64)>()
+        self.keys.bytes()
+            + self.oldest.len() * 5 * size_of::<(Slot, i64)>()
+            + self.dirty.bytes(self.oldest.len())
     }
 }
 
 /// The header is the time.
-impl StateTable for TimerTable {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        let mut times = self.times.iter();
-        times.try_for_each(|&(key, time)| {
-            visit(Entry::new(&[Value::Long(time)], self.keys.key(key)))
-        })
+impl SlotTable for TimerTable {
+    fn slot_count(&self) -> usize {
+        self.timers.len()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        let Some((key, time)) = self.timers[slot as usize] else { return Ok(()) };
+        visit(Entry::new(&[Value::Long(time)], self.keys.key(key)))
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [time] = entry.numbers()?;
         self.keys.check(entry.columns)?;
         self.add_unless(entry.columns, time, time..=time);

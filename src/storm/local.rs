@@ -14,6 +14,23 @@ use crate::jvm::{Installation, Java};
 
 const CONFIGURATION: &str = include_str!("../../storm-conf/local.yaml");
 
+/// The Java, and the jars of Storm's server, that local mode runs on.
+pub struct StormJvm {
+    pub java: Java,
+    pub class_path: Vec<PathBuf>,
+}
+
+impl StormJvm {
+    /// Those that the user has installed, or a Storm from Maven.
+    pub fn find() -> Result<StormJvm> {
+        shim::check_shim()?;
+        let java = Java::find()?;
+        let storm = Installation::find_or_fetch()?;
+        storm.check_java(&java)?;
+        Ok(StormJvm { java, class_path: storm.server_class_path() })
+    }
+}
+
 /// A JVM that runs Storm in local mode. It ends, with its workers, when this is dropped or this
 /// process dies. Its methods may be called from several threads.
 pub struct LocalStorm {
@@ -26,17 +43,11 @@ pub struct LocalStorm {
 impl LocalStorm {
     /// Starts Storm with its files, and its log, in the private folder `dir`. It returns while the
     /// JVM is still starting; the first `submit` waits for that.
-    pub fn start(dir: &Path) -> Result<LocalStorm> {
+    pub fn start(dir: &Path, StormJvm { java, mut class_path }: StormJvm) -> Result<LocalStorm> {
         let dir = std::path::absolute(dir)?;
         let temporary = dir.join("tmp");
         fs::create_dir_all(&temporary)?;
-        let jar = shim::unpack(&dir)?;
-        let java = Java::find()?;
-        let storm = Installation::find_or_fetch()?;
-        storm.check_java(&java)?;
-
-        let mut class_path = storm.server_class_path();
-        class_path.push(jar);
+        class_path.push(shim::unpack(&dir)?);
         let mut command = java.command();
         let user_options = shim::jvm_options("STORMCQL_JVM_OPTS")?;
         shim::add_common_options(&mut command, &dir, &user_options)?;

@@ -1,12 +1,15 @@
 //! A query's or a sink's task: consumes batches, and answers marks once it has one from each input.
 
-use anyhow::{Context, Result, bail, ensure};
+mod marks;
 
+use anyhow::{Result, bail, ensure};
+
+use super::barriers::Queued;
+use super::checkpointer::Checkpointer;
 use super::downstream::{Downstream, Sending};
-use super::message::{Activity, Batch, Body, Mark, Message};
+use super::message::{Batch, Body, Message};
 use super::upstream::Upstream;
-use super::{BoltPort, Chain, Metrics, Outputs, Peer, Snapshots, Stage, Task, TupleId, stage};
-use crate::checkpoint::CheckpointId;
+use super::{BoltPort, Chain, Metrics, Outputs, Peer, Snapshots, Stage, Task, TupleId};
 use crate::connector::Reject;
 use crate::descriptor::{ComponentKind, types_of};
 use crate::operator::Waiting;
@@ -33,7 +36,9 @@ pub struct Bolt {
     /// The marks that are held.
     anchors: Vec<TupleId>,
     end: End,
-    checkpoints: Option<Checkpoints>,
+    checkpoints: Option<Checkpointer>,
+    /// Every task of a component gets a question about checkpoints, so only the first passes it on.
+    is_first: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,15 +48,6 @@ enum End {
     Told,
     /// It was told before the checkpoint that it was restored from. New rows may still come.
     Restored,
-}
-
-struct Checkpoints {
-    snapshots: Snapshots,
-    generation: u64,
-    restored: bool,
-    barrier: u64,
-    /// What a sink publishes when this checkpoint is complete.
-    staged: Option<(CheckpointId, Vec<String>)>,
 }
 
 impl Bolt {
@@ -65,12 +61,12 @@ impl Bolt {
     ) -> Result<Bolt> {
         let component = task.component;
         let input = |columns: &[_]| (types_of(columns), RowBuffer::new(columns.len()));
+        let upstream = Upstream::new(task)?;
         Ok(Bolt {
             component: component.id.clone(),
             zone: component.zone_of_rejects(),
             stage,
             is_timed: matches!(&component.kind, ComponentKind::Sink { spec, .. } if spec.timed),
-            upstream: Upstream::new(task)?,
             downstream: Downstream::new(task, outputs),
             inputs: component.inputs.iter().map(|edge| input(&edge.columns)).collect(),
             metrics,
@@ -81,13 +77,9 @@ impl Bolt {
             credit_bytes: task.link_bytes() / 4,
             anchors: Vec::new(),
             end: End::NotYet,
-            checkpoints: snapshots.map(|snapshots| Checkpoints {
-                snapshots,
-                generation: 0,
-                restored: false,
-                barrier: 0,
-                staged: None,
-            }),
+            checkpoints: snapshots.map(|it| Checkpointer::new(it, upstream.links.len())),
+            is_first: task.index == 0,
+            upstream,
         })
     }
 
@@ -98,7 +90,31 @@ impl Bolt {
         message: Message,
         port: &mut dyn BoltPort,
     ) -> Result<()> {
-        let link = self.upstream.index_of(from)?;
+        let (link, is_intact) = (self.upstream.index_of(from)?, self.is_intact());
+        match self.checkpoints.as_mut().filter(|it| is_intact && it.barriers.holds(link)) {
+            None => self.handle(link, (from, id, message), port)?,
+            Some(checkpoints) => {
+                if matches!(&message.body, Body::Mark(it) if it.generation > checkpoints.generation)
+                {
+                    self.upstream.lose_all();
+                }
+                let declined = checkpoints.barriers.queue(link, (from, id, message));
+                declined.map_or(Ok(()), |number| checkpoints.decline(number))?;
+            }
+        }
+        while let Some((link, queued)) = self.release() {
+            self.handle(link, queued, port)?;
+        }
+        Ok(())
+    }
+
+    fn release(&mut self) -> Option<(usize, Queued)> {
+        let is_lost = !self.is_intact();
+        self.checkpoints.as_mut()?.barriers.release(is_lost)
+    }
+
+    fn handle(&mut self, link: usize, queued: Queued, port: &mut dyn BoltPort) -> Result<()> {
+        let (from, id, message) = queued;
         self.upstream.links[link].count(&message);
         let cost = match message.body {
             Body::Mark(mark) => return self.on_mark(link, id, mark, port),
@@ -112,11 +128,24 @@ impl Bolt {
             Body::Loaded => {
                 return self.on_question(id, message.body, !self.stage.is_loading(), port);
             }
+            Body::Stored(_) | Body::Unchanged => {
+                let agrees = self.checkpoints.as_ref().is_some_and(|it| match message.body {
+                    Body::Stored(number) => it.has_stored(number),
+                    _ => it.is_unchanged(&self.stage),
+                });
+                return match self.is_first {
+                    true => self.on_question(id, message.body, agrees, port),
+                    false => port.answer(id, agrees),
+                };
+            }
             Body::Credit => bail!("credit came on a stream of rows"),
             Body::Repeat => self.credit_bytes,
             Body::Batch(batch) => {
                 if self.is_intact() {
                     self.on_batch(from.edge, link, &batch, port)?;
+                } else {
+                    // The process that this one replaces may have acked the sender's opening mark.
+                    self.upstream.links[link].gap = true;
                 }
                 batch.cost()
             }
@@ -130,13 +159,22 @@ impl Bolt {
         port.answer(id, true)
     }
 
-    /// There is no message to handle just now, so nothing should wait for a batch to fill.
-    pub fn on_idle(&mut self, port: &mut dyn BoltPort) -> Result<()> {
+    /// There is no message to handle just now, so nothing should wait for a batch to fill. Gives
+    /// whether it has more to do.
+    pub fn on_idle(&mut self, port: &mut dyn BoltPort) -> Result<bool> {
         if let Stage::Sink(sink) = &mut self.stage {
             sink.idle()?;
         }
         self.downstream.outputs.sinks(|sink| sink.idle().map(|()| Vec::new()))?;
-        self.flush_rows(port)
+        self.flush_rows(port)?;
+        self.save_ahead(0)
+    }
+
+    /// Saves a little of the state, so that little is left for the barrier.
+    fn save_ahead(&mut self, rows: usize) -> Result<bool> {
+        let (is_intact, now) = (self.is_intact(), self.upstream.time.processing_time);
+        let checkpoints = self.checkpoints.as_mut().filter(|_| is_intact);
+        checkpoints.map_or(Ok(false), |it| it.save_ahead(&mut self.stage, now, rows))
     }
 
     /// With checkpoints, state is only ever built from all that was sent since it was restored.
@@ -164,6 +202,8 @@ impl Bolt {
         self.operate(port, |chain, exits| chain.flush(exits))?;
         self.upstream.links[link].after_batch(batch);
         self.advance(port)?;
+        self.checkpoints.iter_mut().for_each(|it| it.has_new_rows = true);
+        self.save_ahead(self.rows_in as usize)?;
         self.measure()
     }
 
@@ -177,14 +217,15 @@ impl Bolt {
                 Stage::Query(chain) => {
                     chain.process(edge, rows, batch.processing_time.max(now), &mut exits)?
                 }
-                Stage::Sink(sink) => {
+                stage => {
+                    let to = self.checkpoints.as_ref().map(|it| &it.snapshots);
                     for row in rows.rows() {
                         let (row, written) = match row.split_last().filter(|_| self.is_timed) {
                             Some((time, row)) => match time.millis() {
-                                Some(time) => (row, sink.write_timed(row, time)?),
+                                Some(time) => (row, stage.write(row, Some(time), to)?),
                                 None => (row, Err("its event time is NULL".into())),
                             },
-                            None => (row, sink.write(row)?),
+                            None => (row, stage.write(row, None, to)?),
                         };
                         match written {
                             Ok(()) => self.written += 1,
@@ -261,8 +302,9 @@ impl Bolt {
         });
         ensure!(
             state_bytes <= self.max_state_bytes,
-            "its state has grown to {state_bytes} bytes, past stormcql.state.maxBytes ({}). Give \
-             the query a window that lets rows go, or more tasks, or raise the setting",
+            "its state has grown to {state_bytes} bytes in memory, past stormcql.state.maxBytes ({}). \
+             Give the query a window that lets rows go, or more tasks, or raise the setting. With a \
+             lower stormcql.state.memory, most kinds of state go to disk instead",
             self.max_state_bytes
         );
         Ok(())
@@ -281,145 +323,5 @@ impl Bolt {
             self.downstream.send_to_all(question, &[id], port)?;
         }
         port.answer(id, agrees)
-    }
-
-    fn on_mark(
-        &mut self,
-        link: usize,
-        id: TupleId,
-        mark: Mark,
-        port: &mut dyn BoltPort,
-    ) -> Result<()> {
-        if !self.admits(link, &mark, port)? {
-            return port.answer(id, false);
-        }
-        self.upstream.links[link].on_mark(&mark);
-        self.anchors.push(id);
-        // A spout stops opening only once all downstream of it are ready for rows.
-        if mark.activity != Activity::Opening && self.is_intact() {
-            self.advance(port)?;
-        }
-        match self.upstream.take_round() {
-            Some(round) => self.on_round(&round, port),
-            None => Ok(()),
-        }
-    }
-
-    /// Whether the mark's ack would be true: nothing before it was missed.
-    fn admits(&mut self, link: usize, mark: &Mark, port: &mut dyn BoltPort) -> Result<bool> {
-        let is_opening = mark.activity == Activity::Opening;
-        let Some(checkpoints) = &mut self.checkpoints else {
-            // Whatever was missed before an opening mark is going to be sent again.
-            return Ok(!std::mem::take(&mut self.upstream.links[link].gap) || is_opening);
-        };
-        if mark.generation > checkpoints.generation {
-            (checkpoints.generation, checkpoints.restored) = (mark.generation, false);
-            self.upstream.reset();
-            self.downstream.reset();
-            self.anchors.drain(..).try_for_each(|id| port.answer(id, false))?;
-        }
-        if mark.generation < checkpoints.generation {
-            return Ok(false);
-        }
-        let links = &mut self.upstream.links;
-        if is_opening && !links[link].opened {
-            (links[link].opened, links[link].gap) = (true, false);
-        }
-        Ok(links[link].opened && !links.iter().any(|link| link.opened && link.gap))
-    }
-
-    /// Sends its own mark, which stands for one from every input.
-    fn on_round(&mut self, round: &[Mark], port: &mut dyn BoltPort) -> Result<()> {
-        let activities = round.iter().map(|mark| mark.activity);
-        let activity = match (activities.clone().min(), activities.max()) {
-            (Some(Activity::Opening), Some(Activity::Opening)) => Activity::Opening,
-            (least, _) => least.context("a bolt has no input")?.max(Activity::Running),
-        };
-        let complete = round.iter().map(|mark| mark.complete).max().unwrap_or_default();
-        let barrier = round.iter().map(|mark| mark.barrier).min().unwrap_or_default();
-        self.restore(complete)?;
-
-        self.flush_rows(port)?;
-        let finish = activity > Activity::Running && self.checkpoints.is_none();
-        self.downstream.outputs.sinks(|sink| stage::flush(sink, finish))?;
-        let refused = match &mut self.stage {
-            Stage::Sink(sink) => {
-                let has_ended = activity == Activity::Ended;
-                let watermark = if has_ended { i64::MAX } else { self.upstream.time.watermark };
-                sink.advance(watermark, activity > Activity::Running);
-                stage::flush(sink.as_mut(), finish)?
-            }
-            Stage::Query(_) => Vec::new(),
-        };
-        self.measure()?;
-        self.count_refused(&refused);
-
-        if let Stage::Sink(sink) = &mut self.stage
-            && sink.take_lost()
-        {
-            // As after a gap: nothing more counts until the sources have gone back.
-            self.upstream.links.iter_mut().for_each(|link| link.gap = true);
-            return self.anchors.drain(..).try_for_each(|id| port.answer(id, false));
-        }
-
-        let own = Mark {
-            clock: self.upstream.time.processing_time,
-            event_time: self
-                .upstream
-                .event_time(self.stage.waiting() == Waiting::ToEmit, self.watermark_lag),
-            activity,
-            caught_up: round.iter().all(|mark| mark.caught_up),
-            generation: self.checkpoints.as_ref().map_or(0, |checkpoints| checkpoints.generation),
-            barrier,
-            complete,
-        };
-        // The mark goes first, so that the tasks downstream store their parts meanwhile.
-        self.downstream.send_to_all(Body::Mark(own), &self.anchors, port)?;
-        self.checkpoint(barrier, complete)?;
-        if let Stage::Sink(sink) = &mut self.stage {
-            let refused = sink.take_refused();
-            self.count_refused(&refused);
-        }
-        self.anchors.drain(..).try_for_each(|id| port.answer(id, true))
-    }
-
-    /// They had been counted as written.
-    fn count_refused(&mut self, refused: &[Reject]) {
-        for reject in refused {
-            self.metrics.reject(reject);
-            self.metrics.update(|totals| totals.rows_out = totals.rows_out.saturating_sub(1));
-        }
-    }
-
-    fn restore(&mut self, complete: CheckpointId) -> Result<()> {
-        let Some(checkpoints) = self.checkpoints.as_mut().filter(|c| !c.restored) else {
-            return Ok(());
-        };
-        let saved = self.stage.restore(&checkpoints.snapshots, complete, checkpoints.generation)?;
-        (checkpoints.restored, checkpoints.barrier, checkpoints.staged) =
-            (true, complete.number, None);
-        self.end = if saved.is_some_and(|(_, ended)| ended) { End::Restored } else { End::NotYet };
-        if let Some((time, _)) = saved {
-            self.upstream.time = time;
-        }
-        Ok(())
-    }
-
-    /// Publishes what is complete, and then stores its part if its barrier has risen.
-    fn checkpoint(&mut self, barrier: u64, complete: CheckpointId) -> Result<()> {
-        let Some(checkpoints) = &mut self.checkpoints else { return Ok(()) };
-        if let Some((_, prepared)) = checkpoints.staged.take_if(|(id, _)| *id == complete)
-            && let Stage::Sink(sink) = &mut self.stage
-        {
-            sink.publish(&prepared)?;
-        }
-        if barrier > checkpoints.barrier {
-            let id = CheckpointId { generation: checkpoints.generation, number: barrier };
-            let (time, ended) = (self.upstream.time, self.end != End::NotYet);
-            let prepared = self.stage.save(&checkpoints.snapshots, id, time, ended);
-            let prepared = prepared.with_context(|| format!("cannot store checkpoint {id}"))?;
-            (checkpoints.barrier, checkpoints.staged) = (barrier, Some((id, prepared)));
-        }
-        Ok(())
     }
 }

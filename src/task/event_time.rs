@@ -82,6 +82,8 @@ pub struct Watermarks {
     saved: Times,
     changed: BTreeSet<usize>,
     by_watermark: BTreeSet<(i64, usize)>,
+    /// While the watermarks are held: where each partition's rows would have put its own.
+    held: Option<HashMap<usize, i64>>,
 }
 
 impl Watermarks {
@@ -100,6 +102,7 @@ impl Watermarks {
             saved: Times::default(),
             changed: BTreeSet::new(),
             by_watermark: BTreeSet::new(),
+            held: None,
         }
     }
 
@@ -169,15 +172,20 @@ impl Watermarks {
         }
         let Watermark { column, delay, keeps_late, .. } = self.spec;
         let latest = self.max_future.map_or(i64::MAX, |ahead| clock.saturating_add(ahead));
-        let mut watermark = partition.watermark;
+        let (mut watermark, mut ahead) = (partition.watermark, i64::MIN);
+        let moves = self.held.is_none();
         let refused = rows.column(column).position(|time| match time.millis() {
             Some(time) if watermark <= time && time <= latest => {
-                watermark = watermark.max(time.saturating_sub(delay));
+                ahead = ahead.max(time.saturating_sub(delay));
+                watermark = if moves { watermark.max(ahead) } else { watermark };
                 false
             }
             time => !keeps_late || time > Some(latest),
         });
         partition.watermark = watermark;
+        if let Some(held) = &mut self.held {
+            held.entry(number).and_modify(|it| *it = ahead.max(*it)).or_insert(ahead);
+        }
         match refused {
             Some(index) => Err((index, self.why_refused(rows.value(index, column), watermark))),
             None => Ok(()),
@@ -194,6 +202,17 @@ impl Watermarks {
                 format!("late: its event time {time} is before the watermark {watermark}")
             }
             Some(time) => format!("its event time {} is further ahead than maxFuture", show(time)),
+        }
+    }
+
+    /// Keeps rows from moving the watermarks, or lets those catch up with the rows since then.
+    pub fn hold(&mut self, is_held: bool) {
+        let held = std::mem::replace(&mut self.held, is_held.then(HashMap::new));
+        for (number, ahead) in held.unwrap_or_default() {
+            self.touch(number);
+            if let Some(partition) = &mut self.partitions[number] {
+                partition.watermark = partition.watermark.max(ahead);
+            }
         }
     }
 

@@ -23,6 +23,9 @@ pub struct Figures {
     /// The shim counts these.
     pub restarts: Option<i64>,
     pub state_bytes: Option<i64>,
+    /// Of the state that is past its budget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_disk_bytes: Option<i64>,
     pub source_lag: Option<i64>,
     pub watermark: Option<i64>,
     pub watermark_lag_ms: Option<i64>,
@@ -55,6 +58,8 @@ pub struct OperatorFigures {
     pub rows_out: u64,
     pub state_bytes: u64,
     pub peak_state_bytes: u64,
+    pub disk_bytes: u64,
+    pub peak_disk_bytes: u64,
     pub watermark: Option<i64>,
     /// It has results that only a later watermark lets out.
     pub awaits_watermark: bool,
@@ -79,6 +84,8 @@ impl OperatorFigures {
     pub(super) fn observe(&mut self, operator: &dyn Operator, watermark: i64) {
         self.state_bytes = operator.state_bytes() as u64;
         self.peak_state_bytes = self.peak_state_bytes.max(self.state_bytes);
+        self.disk_bytes = operator.disk_bytes();
+        self.peak_disk_bytes = self.peak_disk_bytes.max(self.disk_bytes);
         self.watermark = Some(watermark).filter(|time| *time != i64::MIN);
         self.awaits_watermark = operator.waiting() == Waiting::ToEmit;
         self.dropped_all = operator.dropped_all().map(Cow::Borrowed);
@@ -110,6 +117,8 @@ impl OperatorFigures {
         self.rows_out += other.rows_out;
         self.state_bytes += other.state_bytes;
         self.peak_state_bytes += other.peak_state_bytes;
+        self.disk_bytes += other.disk_bytes;
+        self.peak_disk_bytes += other.peak_disk_bytes;
         self.watermark = self.watermark.min(other.watermark);
         self.awaits_watermark |= other.awaits_watermark;
     }
@@ -119,11 +128,13 @@ impl Figures {
     pub fn of(totals: Totals, now: i64) -> Figures {
         let age = |time: Option<i64>| time.map(|time| now.saturating_sub(time));
         let signed = |count: u64| i64::try_from(count).ok();
+        let spilled = totals.operators.iter().filter(|it| it.peak_disk_bytes > 0);
         Figures {
             rows_in: signed(totals.rows_in),
             rows_out: signed(totals.rows_out),
             rejected: signed(totals.rejected),
             state_bytes: signed(totals.state_bytes),
+            state_disk_bytes: spilled.map(|it| it.disk_bytes).reduce(|a, b| a + b).and_then(signed),
             source_lag: totals.source_lag.and_then(signed),
             watermark: totals.watermark,
             watermark_lag_ms: age(totals.watermark),
@@ -160,6 +171,7 @@ impl Figures {
             (&mut self.rejected, other.rejected),
             (&mut self.restarts, other.restarts),
             (&mut self.state_bytes, other.state_bytes),
+            (&mut self.state_disk_bytes, other.state_disk_bytes),
             (&mut self.source_lag, other.source_lag),
         ] {
             *sum = sum.iter().copied().chain(part).reduce(i64::saturating_add);

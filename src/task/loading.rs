@@ -2,14 +2,12 @@
 //! caught up, and the sources that would only fill its memory meanwhile are held back.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use super::Task;
+use super::question::Question;
 use crate::connector::PartitionState;
 use crate::descriptor::{Component, Descriptor, Tap};
 
-/// A question, or its answer, may be lost.
-const PATIENCE_MS: i64 = 2000;
 const PAUSE_MS: i64 = 50;
 
 /// Whether a source task has read all that there was when it started, or last went back.
@@ -102,54 +100,29 @@ pub fn is_loader(task: Task) -> bool {
 
 /// Keeps a spout from sending rows until no task downstream is loading a table. The spout asks,
 /// and such a task fails the question.
-pub struct Gate {
-    is_open: bool,
-    /// The ids of the question that is out, and how many of them are unanswered.
-    asked: Option<(Range<u64>, u64)>,
-    ask_at: i64,
-}
+pub struct Gate(pub(super) Question);
 
 impl Gate {
-    const CLOSED: Gate = Gate { is_open: false, asked: None, ask_at: i64::MIN };
+    fn closed() -> Gate {
+        Gate(Question::new(PAUSE_MS, i64::MIN))
+    }
 
     /// None where no join would hold the source's rows, or one waits for the source itself.
     pub fn new(task: Task) -> Option<Gate> {
         let [loaders, waiters] = loaders_and_waiters(task.descriptor);
         let id = task.component.id.as_str();
-        (waiters.contains(id) && !loaders.contains(id)).then_some(Gate::CLOSED)
+        (waiters.contains(id) && !loaders.contains(id)).then(Gate::closed)
     }
 
     pub fn is_open(&self) -> bool {
-        self.is_open
-    }
-
-    pub fn is_waiting(&self) -> bool {
-        self.asked.is_some()
+        self.0.last_answer() == Some(true)
     }
 
     pub fn due_at(&self) -> Option<i64> {
-        (!self.is_open).then_some(self.ask_at)
-    }
-
-    /// Notes that the question goes out under these ids.
-    pub fn ask(&mut self, ids: Range<u64>, now: i64) {
-        let count = ids.end - ids.start;
-        (self.asked, self.ask_at) = (Some((ids, count)), now + PATIENCE_MS);
-    }
-
-    /// Whether the id was a question's.
-    pub fn answer(&mut self, id: u64, ok: bool, now: i64) -> bool {
-        let Some((_, unanswered)) = self.asked.as_mut().filter(|it| it.0.contains(&id)) else {
-            return false;
-        };
-        *unanswered = unanswered.saturating_sub(1);
-        if !ok || *unanswered == 0 {
-            *self = Gate { is_open: ok, asked: None, ask_at: now + PAUSE_MS };
-        }
-        true
+        (!self.is_open()).then(|| self.0.due_at())
     }
 
     pub fn close(&mut self) {
-        *self = Gate::CLOSED;
+        *self = Gate::closed();
     }
 }

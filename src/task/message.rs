@@ -22,6 +22,11 @@ pub enum Body {
     Probe(i64),
     /// Asks whether every table downstream is loaded. An ack is a yes.
     Loaded,
+    /// Asks whether every task downstream has stored its part of the checkpoint of this number, or
+    /// that it declines it. An ack is a yes.
+    Stored(u64),
+    /// Asks whether no sink downstream has anything for a checkpoint to publish. An ack is a yes.
+    Unchanged,
     /// Goes upstream: everything up to the number has been consumed or discarded.
     Credit,
 }
@@ -62,10 +67,30 @@ pub struct Mark {
     /// It has sent all that follows from what its sources had when they started, or last went back.
     pub caught_up: bool,
     pub generation: u64,
-    /// The number of the last checkpoint that the sender has stored its part of.
-    pub barrier: u64,
+    /// The last that the sender has passed in this generation. It lies at the first mark to name it.
+    pub barrier: Barrier,
+    /// The start of the period in which the spouts sent this, by their clocks: the least of them.
+    pub instant: i64,
+    /// When the next barrier is due, once that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due: Option<i64>,
     /// The last checkpoint that the sender knows to be complete.
     pub complete: CheckpointId,
+}
+
+/// Divides the rows that a checkpoint covers from those that it does not.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub number: u64,
+    /// A link whose mark of this instant or a later one lacks the barrier is too late for it.
+    pub instant: i64,
+    /// The sender, or a task before it, stores no part of this checkpoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub declined: bool,
+}
+
+impl Barrier {
+    pub const NONE: Barrier = Barrier { number: 0, instant: 0, declined: false };
 }
 
 /// In order, so that a bolt's is the least of its inputs', once none of them is opening.
@@ -112,6 +137,10 @@ struct Head {
     credit: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     loaded: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stored: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    unchanged: bool,
 }
 
 const ROWS: &[u8] = br#","rows":["#;
@@ -129,6 +158,8 @@ impl Message {
             Body::Probe(watermark) => head.probe = Some(*watermark),
             Body::Credit => head.credit = true,
             Body::Loaded => head.loaded = true,
+            Body::Stored(number) => head.stored = Some(*number),
+            Body::Unchanged => head.unchanged = true,
             Body::Repeat => {}
         }
         serde_json::to_writer(&mut *out, &head).expect("a message is plain data");
@@ -144,9 +175,11 @@ impl Message {
         let Some(at) = memchr::memmem::find(json, ROWS) else {
             let head: Head = serde_json::from_slice(json)?;
             ensure!(head.clock.is_none(), "a batch has no rows");
-            let body = match (head.mark, head.probe) {
-                (Some(mark), _) => Body::Mark(mark),
-                (_, Some(watermark)) => Body::Probe(watermark),
+            let body = match (head.mark, head.probe, head.stored) {
+                (Some(mark), ..) => Body::Mark(mark),
+                (_, Some(watermark), _) => Body::Probe(watermark),
+                (.., Some(number)) => Body::Stored(number),
+                _ if head.unchanged => Body::Unchanged,
                 _ if head.credit => Body::Credit,
                 _ if head.loaded => Body::Loaded,
                 _ => Body::Repeat,
@@ -187,14 +220,16 @@ mod tests {
             activity: Activity::Stopped,
             caught_up: true,
             generation: 2,
-            barrier: 3,
+            barrier: Barrier { number: 3, instant: i64::MAX, declined: true },
+            instant: 200,
+            due: Some(900),
             complete: CheckpointId { generation: 1, number: 2 },
         };
         let rows = br#"[",\"rows\":["]"#.to_vec();
         let batch = Batch { processing_time: 9, floor: 4, watermark: -1, rows };
         let bodies =
             [Body::Batch(batch), Body::Mark(mark), Body::Repeat, Body::Probe(-3), Body::Credit];
-        for body in bodies.into_iter().chain([Body::Loaded]) {
+        for body in bodies.into_iter().chain([Body::Loaded, Body::Stored(4), Body::Unchanged]) {
             let (message, mut json) = (Message { number: 1 << 50, body }, Vec::new());
             message.write(&mut json);
             assert_eq!(Message::read(&json).unwrap(), message);

@@ -5,23 +5,31 @@
 //! through. `docs/protocol.md` gives the rules that they follow, and why.
 
 mod alignment;
+mod barriers;
 mod bolt;
 mod chain;
+mod checkpointer;
 mod computed;
 mod coordinator;
 mod downstream;
+mod errands;
 mod event_time;
 mod figures;
+pub mod fused;
+mod journal;
 mod loading;
 pub mod message;
 mod metrics;
 mod outputs;
+mod pace;
+mod question;
 mod read_at;
 mod route;
 mod snapshots;
 mod source_reader;
 mod spout;
 mod stage;
+mod staged;
 mod timeout;
 mod unanswered;
 mod upstream;
@@ -39,6 +47,7 @@ pub use snapshots::Snapshots;
 pub use source_reader::{Chunk, SourceReader, SourceState};
 pub use spout::{Feed, Reached, Spout, SpoutPort};
 pub use stage::Stage;
+pub use staged::StagedSink;
 pub use wiring::Wire;
 
 use crate::descriptor::{Component, Descriptor, task_name};

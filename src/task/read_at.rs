@@ -10,6 +10,8 @@ pub struct ReadAt {
     /// With the new column.
     width: usize,
     values: Vec<Value>,
+    /// The rows move no watermark for now.
+    pub is_held: bool,
 }
 
 impl ReadAt {
@@ -21,7 +23,8 @@ impl ReadAt {
         let (watermark, own) = (watermark.filter(|it| it.read_at)?, spec.columns.len());
         let is_needed = |column: &usize| spec.needed.get(*column).is_none_or(|it| it.any());
         let needed = (0..own + computed.len()).filter(is_needed).collect();
-        Some(ReadAt { watermark, needed, width: own + computed.len() + 1, values: Vec::new() })
+        let width = own + computed.len() + 1;
+        Some(ReadAt { watermark, needed, width, values: Vec::new(), is_held: false })
     }
 
     /// `watermark` is their partition's before the first of the rows.
@@ -36,7 +39,7 @@ impl ReadAt {
                 i64::MIN => place[self.width - 1].set(Value::Null),
                 _ => place[self.width - 1].set_long(watermark),
             }
-            if let Some(time) = row[column].millis() {
+            if let Some(time) = row[column].millis().filter(|_| !self.is_held) {
                 watermark = watermark.max(time.saturating_sub(delay));
             }
         }

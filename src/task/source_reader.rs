@@ -11,7 +11,7 @@ use super::event_time::{Times, Watermarks};
 use super::loading::CatchingUp;
 use super::message::{Activity, EventTime};
 use super::read_at::ReadAt;
-use super::{Chain, Metrics, Outputs, Peer, metrics};
+use super::{Chain, Exits, Metrics, Outputs, Peer, metrics};
 use crate::connector::{
     PartitionState, Position, Progress, Reject, Source, SourceOptions, SourceOutput,
 };
@@ -43,7 +43,7 @@ pub struct Chunk {
 
 pub struct SourceReader {
     source: Box<dyn Source>,
-    rows: Rows,
+    rows: Rows<Outputs>,
     metrics: Metrics,
     ended: bool,
     stopped: bool,
@@ -52,20 +52,20 @@ pub struct SourceReader {
 }
 
 /// Takes what the source gives.
-struct Rows {
+pub(super) struct Rows<E> {
     computed: Option<Box<ComputedColumns>>,
-    read_at: Option<ReadAt>,
-    chain: Chain,
-    outputs: Outputs,
-    watermarks: Option<Watermarks>,
+    pub read_at: Option<ReadAt>,
+    pub chain: Chain,
+    pub outputs: E,
+    pub watermarks: Option<Watermarks>,
     catching_up: CatchingUp,
     metrics: Metrics,
     fail_on_reject: bool,
-    clock: i64,
+    pub clock: i64,
     /// Counted since the last chunk.
     admitted: u64,
     rejected: u64,
-    failure: Option<anyhow::Error>,
+    pub failure: Option<anyhow::Error>,
 }
 
 impl SourceReader {
@@ -76,25 +76,7 @@ impl SourceReader {
         (chain, outputs): (Chain, Outputs),
         metrics: Metrics,
     ) -> Result<SourceReader> {
-        let watermark = match component.kind {
-            ComponentKind::Source { watermark, .. } => watermark,
-            _ => None,
-        };
-        let zone = &component.zone;
-        let rows = Rows {
-            computed: ComputedColumns::of(component)?,
-            read_at: ReadAt::of(component),
-            chain,
-            outputs,
-            watermarks: watermark.map(|spec| Watermarks::new(spec, options, zone.clone())),
-            catching_up: CatchingUp::default(),
-            metrics: metrics.clone(),
-            fail_on_reject: options.fail_on_reject,
-            clock: i64::MIN,
-            admitted: 0,
-            rejected: 0,
-            failure: None,
-        };
+        let rows = Rows::new(options, component, (chain, outputs), metrics.clone())?;
         Ok(SourceReader { source, rows, metrics, ended: false, stopped: false, told: None })
     }
 
@@ -225,7 +207,34 @@ impl SourceReader {
     }
 }
 
-impl Rows {
+impl<E: Exits> Rows<E> {
+    pub(super) fn new(
+        options: &SourceOptions,
+        component: &Component,
+        (chain, outputs): (Chain, E),
+        metrics: Metrics,
+    ) -> Result<Rows<E>> {
+        let watermark = match component.kind {
+            ComponentKind::Source { watermark, .. } => watermark,
+            _ => None,
+        };
+        let zone = &component.zone;
+        Ok(Rows {
+            computed: ComputedColumns::of(component)?,
+            read_at: ReadAt::of(component),
+            chain,
+            outputs,
+            watermarks: watermark.map(|spec| Watermarks::new(spec, options, zone.clone())),
+            catching_up: CatchingUp::default(),
+            metrics,
+            fail_on_reject: options.fail_on_reject,
+            clock: i64::MIN,
+            admitted: 0,
+            rejected: 0,
+            failure: None,
+        })
+    }
+
     /// Passes on the rows whose event time is good, and rejects the others.
     fn admit(&mut self, partition: usize, rows: Block, origin: &dyn Fn(usize, String) -> Reject) {
         let mut rest = rows;
@@ -248,7 +257,7 @@ impl Rows {
     }
 }
 
-impl SourceOutput for Rows {
+impl<E: Exits> SourceOutput for Rows<E> {
     fn partition(&mut self, name: &str, state: PartitionState) -> usize {
         self.catching_up.announce(name, state);
         self.watermarks.as_mut().map_or(0, |time| time.announce(name, state, self.clock))

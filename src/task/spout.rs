@@ -1,5 +1,7 @@
 //! The sending half of a source task: sends chunks and marks, and rewinds on failure.
 
+mod questions;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use anyhow::Result;
 
 use super::coordinator::{Standing, Turn};
 use super::loading::{self, Gate};
-use super::message::{Activity, Batch, Body, EventTime, Mark, Message};
+use super::message::{Activity, Barrier, Batch, Body, EventTime, Mark, Message};
 use super::unanswered::Unanswered;
 use super::{Alignment, Chunk, Coordinator, Peer, SourceState, Task};
 use crate::checkpoint::CheckpointId;
@@ -73,10 +75,14 @@ pub struct Spout {
     opening: bool,
     /// Storm has deactivated it.
     stopped: bool,
+    /// As its last acked mark has it.
+    is_done: bool,
     /// What it would rewind to.
     committed: Arc<SourceState>,
     /// Where it is, after the chunks that it has sent.
     state: Arc<SourceState>,
+    /// Counts the chunks that a checkpoint would be the worse for lacking.
+    reads: u64,
     event_time: EventTime,
     source: Activity,
     caught_up: bool,
@@ -122,8 +128,10 @@ impl Spout {
             failed: true,
             opening: true,
             stopped: false,
+            is_done: false,
             committed: Arc::default(),
             state: Arc::default(),
+            reads: 0,
             event_time: EventTime::UNKNOWN,
             source: Activity::Running,
             caught_up: false,
@@ -141,11 +149,17 @@ impl Spout {
         self.stopped = stopped;
     }
 
+    /// Whether it has been stopped, and a checkpoint of what it read until then is still to come.
+    pub fn is_winding_down(&self) -> bool {
+        self.stopped && self.coordinator.is_some() && !self.is_done
+    }
+
     /// Whether an ack or a fail may come.
     pub fn awaits_answers(&self) -> bool {
         !self.unanswered.is_empty()
             || self.alignment.as_ref().is_some_and(Alignment::is_waiting)
-            || self.gate.as_ref().is_some_and(Gate::is_waiting)
+            || self.gate.as_ref().is_some_and(|gate| gate.0.is_out())
+            || self.coordinator.as_ref().is_some_and(Coordinator::awaits_answer)
     }
 
     /// Rises whenever all that was sent up to some mark has passed the sinks.
@@ -154,8 +168,10 @@ impl Spout {
     }
 
     pub fn on_answer(&mut self, id: u64, ok: bool, now: i64) -> Result<()> {
-        let was_probe = self.alignment.as_mut().is_some_and(|a| a.answer(id, ok, now))
-            || self.gate.as_mut().is_some_and(|gate| gate.answer(id, ok, now));
+        let question = self.coordinator.as_mut().and_then(Coordinator::question);
+        let was_probe = question.is_some_and(|(_, question)| question.answer(id, ok, now))
+            || self.alignment.as_mut().is_some_and(|a| a.answer(id, ok, now))
+            || self.gate.as_mut().is_some_and(|gate| gate.0.answer(id, ok, now));
         if was_probe || self.failed || !self.unanswered.contains(id) {
             return Ok(());
         }
@@ -183,7 +199,7 @@ impl Spout {
                 if let (Some(state), None) = (&reached.commit, &self.coordinator) {
                     self.committed = state.clone();
                 }
-                self.marks_acked += 1;
+                (self.marks_acked, self.is_done) = (self.marks_acked + 1, reached.done);
                 self.feed.reached(reached)?;
             }
         }
@@ -199,20 +215,29 @@ impl Spout {
         }
         self.recover(now)?;
         if !self.failed {
+            // A barrier lies exactly where the coordinator saw the spout stand.
+            if self.mark_now {
+                self.send_mark(now, port)?;
+            }
             self.send_chunks(now, port)?;
             self.send_probe(now, port)?;
             self.ask_at_gate(now, port)?;
+            self.ask_of_checkpoints(now, port)?;
             if now >= self.mark_due_at() {
                 self.send_mark(now, port)?;
             }
         }
-        let probe = self.alignment.as_ref().and_then(Alignment::due_at);
-        let store = self.coordinator.as_ref().map(Coordinator::due_at);
-        let next = [probe, store, self.gate_due_at(), Some(self.mark_due_at())]
-            .into_iter()
-            .flatten()
-            .min();
+        let probe = self.alignment.as_ref().and_then(Alignment::due_at).filter(|_| !self.failed);
+        let store = self.coordinator.as_ref().and_then(|coordinator| coordinator.due_at(now));
+        // Every period starts with a poll, since a barrier may be due then.
+        let period = Some(self.instant(now) + self.mark_period);
+        let mark = Some(self.mark_due_at()).filter(|_| !self.failed);
+        let next = [probe, store, self.gate_due_at(), period, mark].into_iter().flatten().min();
         Ok(next.unwrap_or(now).clamp(now, now + MARK_PERIOD_MS))
+    }
+
+    fn instant(&self, now: i64) -> i64 {
+        now - now.rem_euclid(self.mark_period)
     }
 
     /// Rewinds if it has to, and takes its part in checkpoints.
@@ -221,8 +246,10 @@ impl Spout {
             failed: self.failed,
             opening: self.opening,
             halted: self.activity() > Activity::Running,
-            waiting_since: self.unanswered.waiting_since(),
+            reads: self.reads,
             state: &self.state,
+            instant: Some(self.instant(now))
+                .filter(|instant| self.last_mark.is_none_or(|(last, _)| last.instant < *instant)),
         };
         let turn = match &mut self.coordinator {
             Some(coordinator) => coordinator.poll(standing, now)?,
@@ -231,7 +258,7 @@ impl Spout {
         };
         match turn {
             Turn::Nothing => {}
-            Turn::Barrier | Turn::Complete => self.mark_now = true,
+            Turn::Mark => self.mark_now = true,
             Turn::Rewind(state) => {
                 (self.committed, self.state) = (state.clone(), state);
                 (self.failed, self.opening, self.source) = (false, true, Activity::Running);
@@ -258,14 +285,9 @@ impl Spout {
         }
     }
 
-    fn is_at_barrier(&self) -> bool {
-        self.coordinator.as_ref().is_some_and(Coordinator::is_at_barrier)
-    }
-
     fn may_send(&self) -> bool {
         let wants = self.activity() == Activity::Running || self.stepped && !self.opening;
         wants
-            && !self.is_at_barrier()
             && self.unanswered.bytes() < self.max_unacked_bytes
             && self.gate.as_ref().is_none_or(Gate::is_open)
             && (!self.alignment.as_ref().is_some_and(Alignment::holds_back)
@@ -276,6 +298,11 @@ impl Spout {
         while self.may_send() {
             let Some(chunk) = self.feed.next()? else { break };
             self.clock = self.clock.max(chunk.step.map_or(now, |(_, clock)| clock));
+            let has_read = chunk.rows > 0 || !chunk.batches.is_empty();
+            if has_read || self.coordinator.is_some() && chunk.state.position != self.state.position
+            {
+                self.reads += 1;
+            }
             for (peer, rows, is_last) in super::outputs::with_last(chunk.batches) {
                 let time = if is_last { chunk.event_time } else { self.event_time };
                 // What an idle task says is the greatest of its partitions', not the least.
@@ -299,40 +326,15 @@ impl Spout {
         Ok(())
     }
 
-    fn send_probe(&mut self, now: i64, port: &mut dyn SpoutPort) -> Result<()> {
-        let (ids, ended) = (self.ids_for_all(), self.source != Activity::Running);
-        let Some(alignment) = &mut self.alignment else { return Ok(()) };
-        if ended {
-            alignment.rewind();
-        } else if alignment.due_at().is_some_and(|due| now >= due) {
-            let watermark = alignment.probe(ids, now);
-            self.send_to_all(Body::Probe(watermark), port)?;
-        }
-        Ok(())
-    }
-
-    fn gate_due_at(&self) -> Option<i64> {
-        self.gate
-            .as_ref()?
-            .due_at()
-            .filter(|_| !self.failed && self.activity() == Activity::Running)
-    }
-
-    fn ask_at_gate(&mut self, now: i64, port: &mut dyn SpoutPort) -> Result<()> {
-        let (ids, is_due) = (self.ids_for_all(), self.gate_due_at().is_some_and(|due| now >= due));
-        let Some(gate) = self.gate.as_mut().filter(|_| is_due) else { return Ok(()) };
-        gate.ask(ids, now);
-        self.send_to_all(Body::Loaded, port)
-    }
-
     fn mark_due_at(&self) -> i64 {
         let Some((last, sent_at)) = self.last_mark.filter(|_| !self.mark_now) else {
             return i64::MIN;
         };
-        if !self.opening && !self.is_at_barrier() {
+        if !self.opening {
             if last.activity != self.activity() {
                 return i64::MIN;
-            } else if self.stepped && self.source != Activity::Stopped {
+            } else if self.stepped && self.source != Activity::Stopped && self.coordinator.is_none()
+            {
                 return i64::MAX;
             }
         }
@@ -353,7 +355,9 @@ impl Spout {
             activity,
             caught_up: self.caught_up,
             generation: 0,
-            barrier: 0,
+            barrier: Barrier::NONE,
+            instant: self.instant(now),
+            due: None,
             complete: CheckpointId::default(),
         };
         let mut reached = Reached {
@@ -363,15 +367,7 @@ impl Spout {
             step: self.step,
         };
         if let Some(coordinator) = &self.coordinator {
-            coordinator.annotate(&mut mark, &mut reached);
-            // If time moved on, a task could emit rows that are in its receiver's snapshot but
-            // not yet in its own.
-            if let Some((last, _)) = self.last_mark
-                && coordinator.is_at_barrier()
-                && (last.generation, last.barrier) == (mark.generation, mark.barrier)
-            {
-                mark = last;
-            }
+            coordinator.annotate(self.reads, &mut mark, &mut reached);
         }
         (self.last_mark, self.mark_now) = (Some((mark, now)), false);
         self.unanswered.add_mark(self.ids_for_all(), now, reached);

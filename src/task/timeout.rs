@@ -1,8 +1,8 @@
 //! Times a spout's wait for a checkpoint, and tells why the checkpoint does not complete.
 //!
-//! A task stores its part before it acks the barrier. So while marks go unanswered, a task is only
-//! slow, and going back would help nothing. Parts that stay missing although marks are answered
-//! went to some other folder, and only a new generation has them stored again.
+//! The spout asks the tasks downstream whether they have stored their parts. Until they say so, a
+//! task or the store is only slow, and going back would help nothing. Parts that stay missing after
+//! that went to some other folder, and only a new generation has them stored again.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use super::{Task, task_name};
 use crate::checkpoint::{CheckpointId, Part};
 
 const SETTING: &str = "stormcql.checkpoint.timeout";
-/// A mark's ack is prompt if it comes within this. A longer gap between two looks is a pause.
+/// A longer gap between two looks is a pause.
 const MOMENT_MS: i64 = 1000;
 /// Each checkpoint that is given up doubles the next one's time, so that a store in which files
 /// are slow to show gets there in the end.
@@ -25,14 +25,16 @@ pub(super) struct Timeout {
     sources: BTreeSet<String>,
     given_up: u32,
     wait: Wait,
+    /// When the first of the checkpoints that have been declined in a row began.
+    declined_since: Option<i64>,
 }
 
-/// The time that the spout has been at a barrier, without its pauses.
+/// The time that the spout has waited for a checkpoint, without its pauses.
 #[derive(Default)]
 struct Wait {
     looked_at: i64,
     total: i64,
-    /// The share in which its marks were acked promptly.
+    /// The share since the tasks downstream said that they had stored their parts.
     answered: i64,
     judged_at: i64,
 }
@@ -59,6 +61,7 @@ impl Timeout {
             sources: sources.map(|source| source.id.clone()).collect(),
             given_up: 0,
             wait: Wait::default(),
+            declined_since: None,
         }
     }
 
@@ -67,15 +70,24 @@ impl Timeout {
     }
 
     pub fn complete(&mut self) {
-        self.given_up = 0;
+        (self.given_up, self.declined_since) = (0, None);
+    }
+
+    /// Gives a message once none but declined checkpoints have been taken for too long.
+    pub fn declined(&mut self, began: i64, now: i64) -> Option<String> {
+        (now - *self.declined_since.get_or_insert(began) >= self.limit).then(|| {
+            "checkpoints have timed out: tasks decline them, since rows would have to wait. Most \
+             likely the store is slow to answer some source, or a task is waiting for a server"
+                .into()
+        })
     }
 
     /// Counts the time since the last call. True about once a second after the limit has passed.
-    pub fn is_due(&mut self, waiting_since: Option<i64>, now: i64) -> bool {
+    pub fn is_due(&mut self, are_stored: bool, now: i64) -> bool {
         let wait = &mut self.wait;
         let passed = (now - std::mem::replace(&mut wait.looked_at, now)).clamp(0, MOMENT_MS);
         wait.total += passed;
-        if waiting_since.is_none_or(|since| now - since <= MOMENT_MS) {
+        if are_stored {
             wait.answered += passed;
         }
         let is_due = wait.total >= self.limit && wait.total >= wait.judged_at + MOMENT_MS;
@@ -90,18 +102,12 @@ impl Timeout {
         // A source that has not reached the barrier keeps all that it feeds from storing.
         let lacks_source = lacks(&self.sources) && !missing.contains(&self.own);
         let lacks_downstream = lacks(&self.downstream);
-        let cause = if self.wait.answered < self.wait.total / 2
-            || !lacks_downstream && !lacks_source
-        {
-            format!(
-                "Most likely a task is waiting for a server, or needs a longer {SETTING} to store \
-                 its state"
-            )
-        } else if lacks_source {
+        let cause = if lacks_source {
             "Most likely the supervisors do not share that folder, or a source is still starting"
-                .into()
+        } else if lacks_downstream && self.wait.answered > 0 {
+            "They have answered, so most likely the supervisors do not share that folder"
         } else {
-            "They have answered, so most likely the supervisors do not share that folder".into()
+            "Most likely the store is slow, or a task is far behind or waiting for a server"
         };
         let named = missing.iter().take(PARTS_NAMED).map(|it| task_name(&it.component, it.index));
         let more = missing.len().checked_sub(PARTS_NAMED).filter(|more| *more > 0);
@@ -111,8 +117,7 @@ impl Timeout {
         let gives_up = lacks_downstream && !lacks_source && self.wait.answered >= patience;
         self.given_up += u32::from(gives_up);
         let message = format!(
-            "checkpoint {id} has timed out, and reading has stopped: {location} lacks the parts \
-             of {names}. {cause}"
+            "checkpoint {id} has timed out: {location} lacks the parts of {names}. {cause}"
         );
         Verdict { message, gives_up }
     }
@@ -137,7 +142,7 @@ mod tests {
         let (missing, id) = (Vec::from_iter(missing), "1-2".parse().unwrap());
         let (mut times, mut last) = (Vec::new(), None::<Verdict>);
         for now in (0..400_000).step_by(step) {
-            if timeout.is_due(Some(0).filter(|_| !is_answered), now) {
+            if timeout.is_due(is_answered, now) {
                 times.push(now);
                 if last.insert(timeout.judge(id, &missing, "/store")).gives_up {
                     break;
@@ -148,14 +153,13 @@ mod tests {
     }
 
     #[test]
-    fn parts_that_were_acked_and_are_missing_are_asked_for_again() {
+    fn parts_that_were_stored_and_are_missing_are_asked_for_again() {
         let (times, verdict) = wait_for("x", true, 100);
         assert_eq!((times, verdict.gives_up), (vec![30_000], true));
         assert_eq!(
             verdict.message,
-            "checkpoint 1-2 has timed out, and reading has stopped: /store lacks the parts of \
-             x[0]. They have answered, so most likely the supervisors do not share \
-             that folder"
+            "checkpoint 1-2 has timed out: /store lacks the parts of x[0]. They have answered, so \
+             most likely the supervisors do not share that folder"
         );
     }
 

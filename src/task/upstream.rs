@@ -45,6 +45,11 @@ impl Link {
         self.event_time.watermark = batch.watermark;
     }
 
+    /// In the place of a mark, from a sender in the same task.
+    pub fn on_time(&mut self, clock: i64, event_time: EventTime) {
+        (self.clock, self.event_time) = (clock, event_time);
+    }
+
     pub fn on_mark(&mut self, mark: &Mark) {
         self.held = Some(*mark);
         self.ended = mark.activity == Activity::Ended;
@@ -101,6 +106,11 @@ impl Upstream {
             (link.clock, link.event_time) = (i64::MIN, EventTime::UNKNOWN);
         }
         (self.time, self.idle) = (Time::DAWN, None);
+    }
+
+    /// Nothing more counts until the sources have gone back.
+    pub fn lose_all(&mut self) {
+        self.links.iter_mut().for_each(|link| link.gap = true);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -164,9 +174,14 @@ impl Upstream {
         EventTime { watermark: watermark.saturating_sub(lag), idle_since }
     }
 
-    /// Once there is a mark from every link, takes them all.
-    pub fn take_round(&mut self) -> Option<Vec<Mark>> {
+    /// Once there is a mark from every link, takes them all. One that `stays` counts for the next
+    /// round too.
+    pub fn take_round(&mut self, stays: impl Fn(usize) -> bool) -> Option<Vec<Mark>> {
         let is_whole = self.links.iter().all(|link| link.held.is_some());
-        is_whole.then(|| self.links.iter_mut().filter_map(|link| link.held.take()).collect())
+        let take = |(at, link): (usize, &mut Link)| match stays(at) {
+            true => link.held,
+            false => link.held.take(),
+        };
+        is_whole.then(|| self.links.iter_mut().enumerate().filter_map(take).collect())
     }
 }

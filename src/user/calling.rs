@@ -111,6 +111,10 @@ impl Operator for Calling {
         self.operator.state_bytes()
     }
 
+    fn disk_bytes(&self) -> u64 {
+        self.operator.disk_bytes()
+    }
+
     fn with_tables(&mut self, work: &mut dyn FnMut(Tables) -> Result<()>) -> Result<()> {
         self.run_quietly(|it| it.with_tables(work))
     }

@@ -90,14 +90,18 @@ pub fn read_row(
     }
     row.clear();
     for (json, column) in tuple.iter().zip(columns) {
-        row.push(match column.ty.is_nested() {
-            true => json::read(json.get(), column, &Needed::Yes, &Returned(zone))?,
-            false => read(json.get(), column.ty, zone)
-                .map_err(|why| format!("{}: {why}", column.name))?
-                .scaled(column.scale),
-        });
+        row.push(read_value(json.get(), column, zone)?);
     }
     Ok(())
+}
+
+/// Fits one value to its column. The error names the column.
+pub fn read_value(json: &str, column: &Column, zone: &Zone) -> Result<Value, String> {
+    if column.ty.is_nested() {
+        return json::read(json, column, &Needed::Yes, &Returned(zone));
+    }
+    let value = read(json, column, zone).and_then(|it| it.within(column));
+    value.map_err(|why| format!("{}: {why}", column.name))
 }
 
 /// A function's result, or why its row is rejected.
@@ -117,21 +121,19 @@ pub fn read_result(json: &str, ty: Type, zone: &Zone) -> Result<Value, String> {
             json::read(json, &Column::new("result", ty), &Needed::Yes, &Returned(zone))
                 .map_err(|why| format!("its {why}"))
         }
-        _ => read(json, ty, zone).map_err(|why| format!("its result {why}")),
+        _ => read(json, &ty.into(), zone).map_err(|why| format!("its result {why}")),
     }
 }
 
-fn read(json: &str, ty: Type, zone: &Zone) -> Result<Value, String> {
+fn read(json: &str, column: &Column, zone: &Zone) -> Result<Value, String> {
     if json == "null" {
         return Ok(Value::Null);
     }
     let unquoted = json.starts_with('"').then(|| serde_json::from_str::<SmolStr>(json));
     let unquoted = unquoted.transpose().map_err(|_| format!("{json} is not valid Unicode"))?;
-    match (unquoted, ty) {
+    match (unquoted, column.ty) {
         (Some(text), Type::String) => Ok(Value::String(text)),
-        (text, _) => {
-            Returned(zone).read(text.as_deref().unwrap_or(json), text.is_some(), &ty.into())
-        }
+        (text, _) => Returned(zone).read(text.as_deref().unwrap_or(json), text.is_some(), column),
     }
 }
 

@@ -25,6 +25,7 @@ use crate::descriptor::{Component, OperatorKind, OperatorSpec, types_of};
 use crate::operator::Operator;
 use crate::properties::Configured;
 
+pub use json::read_value;
 pub use sink::StormBolt;
 pub use site::{OnStorm, Site};
 pub use spout::StormSpout;

@@ -18,6 +18,7 @@ mod reading;
 mod refined;
 mod row_kind;
 mod size;
+pub mod sort_key;
 mod sql_types;
 #[cfg(test)]
 mod tests;

@@ -27,6 +27,11 @@ fn every_case_passes_when_chained() {
     all_pass("stormcql.chaining=true");
 }
 
+#[test]
+fn every_case_passes_with_its_state_on_disk() {
+    all_pass("stormcql.state.memory=1");
+}
+
 const DOUBLES: &str = "CREATE INPUT STREAM s (n INT) SOURCE ConsoleInput;
 CREATE OUTPUT STREAM rs SINK ConsoleOutput;
 INSERT INTO rs SELECT n * 2 FROM s;

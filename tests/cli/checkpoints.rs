@@ -88,7 +88,7 @@ fn state_stays_with_its_query_when_others_to_the_same_target_come_and_go() {
 fn a_damaged_file_is_named_and_nothing_is_loaded() {
     let folder = after_one_run();
     add_rows(&folder, "a,10\n");
-    let files = stored(&folder, "*/*");
+    let files = [stored(&folder, "*/*"), stored(&folder, "../state/*")].concat();
     assert_eq!(files.len(), 5, "{files:?}");
     for path in files {
         let whole = fs::read(&path).unwrap();

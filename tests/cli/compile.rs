@@ -69,9 +69,15 @@ fn a_jar_or_a_name_in_place_of_the_script_is_told_so() {
 
 #[test]
 fn a_checkpoint_location_that_is_no_folder_gets_a_warning() {
-    for (uri, is_warned_of) in
-        [("s3://b/x", true), ("~/x", true), ("file:///x", false), ("x", false), ("${env:X}", false)]
-    {
+    for (uri, is_warned_of) in [
+        ("gs://b/x", true),
+        ("s3://b:1/x", true),
+        ("s3://b/x", false),
+        ("~/x", true),
+        ("file:///x", false),
+        ("x", false),
+        ("${env:X}", false),
+    ] {
         let script = format!("SET stormcql.checkpoint.uri = '{uri}';{INPUT}{COUNTS}");
         let folder = Folder::new().with("a.cql", script);
         let output = folder.command(&["check", "a.cql"]).output().unwrap();

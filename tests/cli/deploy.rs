@@ -176,3 +176,29 @@ fn wrong_usage_has_status_2() {
     assert_outcome(run(&folder(), "list --nimbus a:1,b:2", &[]), 2, "the same port");
     assert_outcome(run(&folder(), "rebalance app --workers 0", &[]), 2, "--workers");
 }
+
+#[test]
+fn the_library_has_the_workers_and_hides_no_resources() {
+    let dir = folder();
+    write_program(&dir.path().join("arm"), elf::abi::EM_AARCH64);
+    let package = |more: &str| run(&dir, &format!("package --worker arm {more}"), &[]);
+
+    assert_outcome(package("--library"), 2, "--output");
+    assert_outcome(package("--library app.cql -o a.jar"), 2, "cannot be used with");
+    assert_outcome(package("--library --set a=b -o a.jar"), 2, "cannot be used with");
+    assert_outcome(package("--install app.cql"), 2, "--install");
+    assert_outcome(package("--library -o arm"), 1, "would overwrite arm");
+    let without_maven = run(&dir, "package --worker arm --library --install", &[("PATH", "")]);
+    assert_outcome(without_maven, 1, "--install needs Maven");
+
+    assert_outcome(package("--library -o a.jar"), 0, "Wrote a.jar");
+    let jar = zip::ZipArchive::new(File::open(dir.path().join("a.jar")).unwrap()).unwrap();
+    let names: Vec<String> = jar.file_names().map(|name| name.unwrap().into()).collect();
+    for name in ["META-INF/stormcql/workers/aarch64", "stormcql/api/CqlApplication.class"] {
+        assert!(names.contains(&name.into()), "{name}");
+    }
+    // Anything else could clash with the user's own files.
+    let is_ours = |name: &String| name.starts_with("stormcql/") || name.starts_with("META-INF/");
+    assert!(names.iter().all(is_ours), "{names:?}");
+    assert_eq!(names.iter().filter(|name| name.ends_with("/pom.xml")).count(), 1);
+}

@@ -138,10 +138,11 @@ fn copying(from: &str, to: &str) -> String {
 }
 
 #[test]
-fn a_path_is_local() {
+fn a_path_is_local_or_in_a_known_store() {
     for (path, why) in [
-        ("s3://bucket/x", "is a URL (s3://…)"),
-        ("HDFS:///x", "is a URL (HDFS://…)"),
+        ("gs://bucket/x", "is a URL (gs://…)"),
+        ("s3a://id:key@bucket/x", "cannot hold keys"),
+        ("HDFS:///x/../y", "cannot hold `.`, `..`"),
         ("file://host/x", "is a URL (file://…)"),
         ("~/x", "cannot start with ~"),
     ] {

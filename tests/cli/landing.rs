@@ -3,9 +3,12 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
+use stormcql::checkpoint::{self, Store};
+use stormcql::storage;
 
 use crate::checkpoints::{add_rows, arguments};
 use crate::folder::Folder;
@@ -149,15 +152,13 @@ fn kills_lose_and_repeat_no_row_of_text() {
     survives_kills("CsvSerDe", "rollSize = '300', compression = 'zstd'", record);
 }
 
-fn latest_checkpoint(folder: &Folder) -> u64 {
-    let manifests = files(&folder.path().join("store"), "manifest");
-    let number = |path: &PathBuf| path.parent()?.to_str()?.rsplit('-').next()?.parse().ok();
-    manifests.iter().filter_map(number).max().unwrap_or(0)
-}
-
-fn await_checkpoints(app: &mut App, folder: &Folder) {
-    let before = latest_checkpoint(folder);
-    app.wait_until("checkpoints", |_| latest_checkpoint(folder) > before + 3);
+/// Waits until the application has taken all the checkpoints that it has a use for.
+fn await_checkpoints(app: &mut App, folder: &Folder, after: u64) -> u64 {
+    let path = folder.path().join("store/app").display().to_string();
+    let store = Store::new(Arc::new(checkpoint::Folder { files: Arc::new(storage::Local), path }));
+    let record = || store.newest().unwrap().1;
+    app.wait_until("checkpoints", |_| record().is_resting() && record().complete.number > after);
+    record().complete.number
 }
 
 #[test]
@@ -168,12 +169,12 @@ fn a_part_spans_checkpoints_and_keeps_its_format_when_the_script_is_edited() {
     let folder = Folder::new().with("app.cql", app("n INT", "ParquetSerDe")).with("in.csv", "1\n");
     let (out, mut running) = (folder.path().join("out"), follow(&folder, &[]));
     running.wait_until("a part", |_| !files(&out, ".part-*").is_empty());
-    await_checkpoints(&mut running, &folder);
+    let first = await_checkpoints(&mut running, &folder, 0);
     add_rows(&folder, "2\n");
     let length = || fs::metadata(&files(&out, ".part-*")[0]).unwrap().len();
     let before = length();
     running.wait_until("the second row", |_| length() > before);
-    await_checkpoints(&mut running, &folder);
+    await_checkpoints(&mut running, &folder, first);
     drop(running);
     assert!(landed(&out).is_empty());
 

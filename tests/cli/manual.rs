@@ -24,7 +24,7 @@ fn stormcql() -> Command {
 }
 
 /// The text of each code block in this language.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
@@ -48,6 +48,23 @@ fn the_cases_of_the_first_page_on_sql_pass() {
         folder = folder.with(&format!("{number}.cqltest"), case);
     }
     assert!(folder.prints(&["test", "."]).ends_with("3 passed, 0 failed\n"));
+}
+
+#[test]
+fn the_recipes_pass() {
+    cases_pass(include_str!("../../docs/recipes.md"), 0);
+}
+
+#[test]
+fn the_tutorial_runs_as_it_shows() {
+    let page = include_str!("../../docs/tutorial.md");
+    let folder = Folder::new()
+        .with("payments", blocks(page, "csv")[0])
+        .with("takings.sql", blocks(page, "sql")[0])
+        .with("takings.cqltest", blocks(page, "cqltest")[0]);
+    assert_eq!(folder.prints(&["run", "takings.sql", "--engine=direct"]), blocks(page, "text")[0]);
+    assert!(folder.prints(&["test", "takings.cqltest"]).ends_with("1 passed, 0 failed\n"));
+    folder.with("takings.sql", blocks(page, "sql")[1]).prints(&["check", "takings.sql"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ const NAME: &str = "chaos";
 /// The ids that are written at once. A window holds 250, so that checkpoints fall inside windows.
 const STEP: u64 = 100;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(format!("STORMCQL_CHAOS_{name}")).map_or(default, |text| text.parse().unwrap())
 }
 

@@ -5,7 +5,7 @@ use crate::support::daemon::{make_certificate, unused_port};
 use crate::support::database_checks::{LOGIN, check_all, copy_to, look_up};
 use crate::support::databases::{Database, Product};
 use crate::support::network::Network;
-use crate::{databases_mysql, databases_postgres};
+use crate::{databases_mysql, databases_postgres, exactly_once};
 
 #[test]
 #[ignore = "starts PostgreSQL and PgBouncer"]
@@ -31,6 +31,7 @@ fn check_server(product: Product, check_its_own: fn(&Database)) {
     let database = &mut Database::start(product);
     check_all(database);
     check_its_own(database);
+    exactly_once::databases::check_all(database);
     a_wrong_password_or_address_is_named(database);
     tls_is_used_and_verified_as_the_url_says(database);
     a_value_that_the_server_cannot_hold_is_rejected(database);

@@ -1,4 +1,4 @@
-//! Checkpoints and results on a file system that really runs out of room.
+//! Checkpoints, results and state on a file system that really runs out of room.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -36,12 +36,12 @@ fn fill(file: &Path, room: u64) {
 }
 
 /// Runs over one more row for each key. The disk fills at one place after another.
-fn check_with(store: &str, out: &str) {
+fn check_with(store: &str, out: &str, settings: &str) {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     mount_small_disk(&path("small"));
     let script = format!(
-        "SET stormcql.checkpoint.uri = '{store}'; SET stormcql.checkpoint.retain = 1;
+        "SET stormcql.checkpoint.uri = '{store}'; SET stormcql.checkpoint.retain = 1; {settings}
          CREATE INPUT STREAM s (k INT) SOURCE FileInput PROPERTIES (path = 'in.csv');
          CREATE OUTPUT STREAM counts SINK FileOutput PROPERTIES (path = '{out}');
          INSERT INTO counts SELECT k, count(*) FROM s GROUP BY k"
@@ -79,11 +79,19 @@ fn check_with(store: &str, out: &str) {
 #[test]
 #[ignore = "mounts a small file system, which takes root"]
 fn a_full_store_stops_the_run_and_loses_nothing() {
-    check_with("small/store", "out");
+    check_with("small/store", "out", "");
 }
 
 #[test]
 #[ignore = "mounts a small file system, which takes root"]
 fn a_full_output_folder_stops_the_run_and_loses_nothing() {
-    check_with("store", "small/out");
+    check_with("store", "small/out", "");
+}
+
+#[test]
+#[ignore = "mounts a small file system, which takes root"]
+fn a_full_disk_for_large_state_stops_the_run_and_loses_nothing() {
+    let settings =
+        "SET stormcql.state.memory = '100 KiB'; SET stormcql.state.directory = 'small/spill';";
+    check_with("store", "out", settings);
 }

@@ -5,6 +5,7 @@ mod chaos;
 mod databases;
 mod databases_mysql;
 mod databases_postgres;
+mod exactly_once;
 mod file_systems;
 mod full_disk;
 mod kafka;
@@ -19,9 +20,11 @@ mod kafka_parts;
 mod kafka_tables;
 mod kafka_time;
 mod landing;
+mod library;
 mod other_libraries;
 mod parquet;
 mod portable;
+mod stores;
 #[path = "../support/mod.rs"]
 pub mod support;
 

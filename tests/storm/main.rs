@@ -1,6 +1,7 @@
 //! Applications on local-mode Storm.
 
 mod cases;
+mod query_bolt;
 mod run;
 mod supervisor;
 #[path = "../support/mod.rs"]

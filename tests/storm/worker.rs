@@ -1,5 +1,6 @@
 //! What a worker tells the shim, with the test in Storm's place.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -27,9 +28,14 @@ struct Spout {
 
 impl Spout {
     fn start(source: &str, sink: &str, env: Value) -> Spout {
+        Spout::start_with("", source, sink, env)
+    }
+
+    /// With checkpoints the sink has a task of its own, which nobody runs.
+    fn start_with(settings: &str, source: &str, sink: &str, env: Value) -> Spout {
         let folder = TempDir::new().unwrap();
         let script = format!(
-            "SET stormcql.chaining = true;
+            "SET stormcql.chaining = true; {settings}
              CREATE INPUT STREAM s (n INT) SOURCE {source}; CREATE OUTPUT STREAM o SINK {sink};
              INSERT INTO o SELECT n FROM s"
         );
@@ -47,7 +53,7 @@ impl Spout {
         spout.send(json!({
             "conf": {"stormcql.descriptor": "app.json", "stormcql.run": "1", "stormcql.env": env},
             "pidDir": ".",
-            "context": {"taskid": 1, "componentid": "s", "task->component": {"1": "s"}},
+            "context": {"taskid": 1, "componentid": "s", "task->component": {"1": "s", "2": "o"}},
         }));
         spout.send(json!({ "command": "activate" }));
         spout
@@ -129,6 +135,41 @@ fn a_chained_sink_that_hangs_is_a_stall_and_an_idle_source_is_none() {
     spout.await_figures(|it| stall(it) < 500);
     (0..3).for_each(|_| _ = spout.await_figures(|_| true));
     spout.await_figures(|it| stall(it) < 500);
+}
+
+#[test]
+fn a_deactivated_spout_takes_a_last_checkpoint_although_it_gets_only_answers() {
+    let settings =
+        "SET stormcql.checkpoint.uri = '${env:STORE}'; SET stormcql.checkpoint.interval = '1 h';";
+    let store = TempDir::new().unwrap();
+    let mut spout =
+        Spout::start_with(settings, FILE, "ConsoleOutput", json!({ "STORE": store.path() }));
+    let head = |id| store.path().join(format!("app/checkpoints/1-1/{id}.0.head"));
+    let (mut unacked, mut is_active, began) = (VecDeque::new(), true, Instant::now());
+    let mut mark = Value::Null;
+    while mark["complete"]["number"] != 1 {
+        let mut line = String::new();
+        let ended = spout.output.read_line(&mut line).unwrap() == 0;
+        assert!(!ended && began.elapsed() < PATIENCE, "waited in vain:\n{}", spout.told);
+        let Ok(mut message) = serde_json::from_str::<Value>(&line) else { continue };
+        if message["command"] == "emit" {
+            unacked.push_back(message["id"].take());
+            mark = message["tuple"][1]["mark"].take();
+        } else if message["command"] != "sync" {
+            spout.told += &line;
+        } else if let Some(id) = unacked.pop_front() {
+            spout.send(json!({ "command": "ack", "id": id }));
+        } else {
+            assert!(is_active, "it waits for a command that Storm would not send");
+            is_active = mark["activity"] != "running";
+            spout.send(json!({ "command": if is_active { "next" } else { "deactivate" } }));
+        }
+        // Any head will do for the sink's.
+        if head("s").exists() && !head("o").exists() {
+            fs::hard_link(head("s"), head("o")).unwrap();
+        }
+    }
+    assert_eq!((is_active, &mark["activity"]), (false, &json!("stopped")));
 }
 
 #[test]

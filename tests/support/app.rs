@@ -100,6 +100,10 @@ impl App {
         self.wait_until(&format!("the message `{part}`"), |app| app.messages().contains(part));
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: i32) {
         // SAFETY: kill takes no pointers.
         unsafe { libc::kill(self.child.id() as i32, signal) };
@@ -155,6 +159,12 @@ impl Ended {
         assert!(parts.iter().all(|part| self.messages.contains(part)), "{}", self.messages);
         assert!(!self.messages.contains("marker-"), "{}", self.messages);
     }
+}
+
+/// Where the files lie, or lay, that a process has open.
+pub fn open_files(process: u32) -> Vec<std::path::PathBuf> {
+    let links = fs::read_dir(format!("/proc/{process}/fd")).unwrap();
+    links.filter_map(|link| fs::read_link(link.ok()?.path()).ok()).collect()
 }
 
 /// The sorted lines of a FileOutput's finished parts.

@@ -182,7 +182,7 @@ impl Cluster {
         while !holds() {
             let logs = self.worker_logs();
             if Instant::now() > deadline || logs.contains("stormcql has a bug") {
-                let signs = [" WARN ", " ERROR ", "Caused by", "stormcql has a bug"];
+                let signs = [" WARN ", " ERROR ", "Caused by", "Exception: ", "stormcql has a bug"];
                 let telling = |line: &&str| {
                     signs.iter().any(|sign| line.contains(sign)) && !line.contains("Netty-Client")
                 };

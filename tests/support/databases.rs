@@ -57,7 +57,7 @@ impl Database {
             _ => format!(
                 "CREATE DATABASE IF NOT EXISTS shop CHARACTER SET utf8mb4;\n\
                  CREATE USER IF NOT EXISTS app@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n\
-                 GRANT ALL ON *.* TO app@'127.0.0.1';\n"
+                 GRANT ALL ON *.* TO app@'127.0.0.1' WITH GRANT OPTION;\n"
             ),
         };
         std::fs::write(dir.join("login"), login).unwrap();

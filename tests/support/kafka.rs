@@ -178,6 +178,15 @@ impl Kafka {
         self.create_topic(name, partitions, &[]);
     }
 
+    /// Deletes the groups whose names start so, with their offsets, as their expiry would.
+    pub fn delete_groups(&self, prefix: &str) {
+        let groups = self.consumer("tests").fetch_group_list(None, TIMEOUT).unwrap();
+        let names = groups.groups().iter().map(|group| group.name());
+        let names = Vec::from_iter(names.filter(|name| name.starts_with(prefix)));
+        let deleted = block_on(self.admin().delete_groups(&names, &AdminOptions::new())).unwrap();
+        assert!(!deleted.is_empty() && deleted.iter().all(Result::is_ok), "{deleted:?}");
+    }
+
     /// Deletes partition 0's records before an offset, as retention would.
     pub fn trim(&self, topic: &str, before: i64) {
         let offsets = first_partition_at(topic, before);

@@ -1,23 +1,43 @@
-//! Sums up a folder of CSV rows, whatever their order and however each engine spells a value.
+//! Sums up a folder of rows, whatever their order and however each engine spells a value. A line is
+//! CSV, or a change as Debezium has it.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use serde_json::Value;
+
 use crate::{Result, files};
 
-/// Prints the number of rows and the sum of their hashes.
+/// Prints the number of rows that are left, and the sum of their hashes.
 pub fn run(folder: &Path) -> Result<()> {
-    let (mut rows, mut sum) = (0_u64, 0_u64);
+    let (mut rows, mut sum) = (0_i64, 0_i64);
     for path in files(folder)? {
-        for line in BufReader::new(File::open(path)?).lines() {
-            rows += 1;
-            sum = sum.wrapping_add(hash(&line?));
+        let partition = path.parent().unwrap_or(folder).strip_prefix(folder)?.to_string_lossy();
+        for line in BufReader::new(File::open(&path)?).lines() {
+            let (line, mut add) = (line?, |sign: i64, hash: u64| {
+                rows += sign;
+                sum = sum.wrapping_add(sign.wrapping_mul(hash as i64));
+            });
+            if line.starts_with('{') {
+                changes(&line)?.into_iter().for_each(|(sign, hash)| add(sign, hash));
+            } else {
+                add(1, hash(&format!("{partition},{line}")));
+            }
         }
     }
     println!("{rows} {sum:016x}");
     Ok(())
+}
+
+fn changes(line: &str) -> Result<Vec<(i64, u64)>> {
+    let change: Value = serde_json::from_str(line)?;
+    let hashed = |(sign, name): (i64, &str)| {
+        let fields = Vec::from_iter(change[name].as_object()?.values().map(Value::to_string));
+        Some((sign, hash(&fields.join(","))))
+    };
+    Ok([(-1, "before"), (1, "after")].into_iter().filter_map(hashed).collect())
 }
 
 /// No value of the benchmark's holds a comma or quote, or has more digits than a double.
@@ -52,4 +72,10 @@ fn spelling_does_not_count_but_values_do() {
     assert_eq!(hash("1704067210500,a b,908"), row);
     assert_ne!(hash("1704067210501,a b,908"), row);
     assert_ne!(hash("1704067210500,908,a b"), row);
+}
+
+#[test]
+fn a_change_takes_back_what_it_replaces() {
+    let update = changes(r#"{"before":{"k":"a","n":1},"after":{"k":"a","n":2.0},"op":"u"}"#);
+    assert_eq!(update.unwrap(), [(-1, hash("a,1")), (1, hash("a,2"))]);
 }

@@ -1,6 +1,7 @@
 //! The parts of the benchmark that have to be fast. `benches/run` calls them.
 
 mod digest;
+mod events;
 mod generate;
 mod loops;
 
@@ -13,18 +14,23 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["generate", events, folder] => generate::run(events.parse()?, Path::new(folder)),
+        ["events", events, folder] => events::run(events.parse()?, Path::new(folder)),
         ["loop", query, bids, out] => loops::run(query, Path::new(bids), Path::new(out)),
         ["digest", folder] => digest::run(Path::new(folder)),
-        _ => Err("usage: generate EVENTS FOLDER | loop QUERY BIDS OUT | digest FOLDER".into()),
+        _ => {
+            Err("usage: generate|events EVENTS FOLDER | loop QUERY BIDS OUT | digest FOLDER".into())
+        }
     }
 }
 
-/// The files of a folder, but for unfinished ones, whose names start with a dot.
+/// The files under a folder, but for unfinished ones, whose names start with a dot.
 fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
-        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+        if entry.file_type()?.is_dir() {
+            files.extend(self::files(&entry.path())?);
+        } else if !entry.file_name().as_encoded_bytes().starts_with(b".") {
             files.push(entry.path());
         }
     }

@@ -4,13 +4,13 @@ mod cluster;
 mod doctor;
 mod handover;
 mod manage;
+mod package;
 mod prometheus;
 mod report;
 mod status;
 mod submit;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -26,16 +26,8 @@ use crate::syntax::Diagnostic;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a jar that `storm jar APP.jar stormcql.Main` submits
-    Package {
-        #[command(flatten)]
-        application: Application,
-        /// The jar to write
-        #[arg(short, long, value_name = "JAR")]
-        output: PathBuf,
-        #[command(flatten)]
-        workers: submit::Workers,
-    },
+    /// Make a jar that `storm jar APP.jar stormcql.Main` submits, or the library for Java
+    Package(package::Options),
     /// Submit an application to a Storm cluster
     Submit {
         #[command(flatten)]
@@ -141,9 +133,7 @@ impl Target {
 
 pub fn execute(command: Command) -> Result<()> {
     match command {
-        Command::Package { application, output, workers } => {
-            submit::package(&application, &workers, &output)
-        }
+        Command::Package(options) => package::execute(options),
         Command::Submit { application, name, dry_run, options, resume, target } => {
             let mut descriptor = application.load()?;
             descriptor.name = name.unwrap_or(descriptor.name);

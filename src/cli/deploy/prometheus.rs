@@ -12,6 +12,7 @@ const OF_TASKS: &[TaskMetric] = &[
     ("rejected_total", "Rows that the task rejected", |it| plain(it.rejected)),
     ("restarts_total", "Times that the task's process was started again", |it| plain(it.restarts)),
     ("state_bytes", "Memory that windows, groups and joins hold", |it| plain(it.state_bytes)),
+    ("state_disk_bytes", "Local disk that the rest of them take", |it| plain(it.state_disk_bytes)),
     ("source_lag", "Left to read: records for Kafka, bytes for files", |it| plain(it.source_lag)),
     ("watermark_lag_seconds", "How far the watermark is behind the clock", |it| {
         seconds(it.watermark_lag_ms)

@@ -18,6 +18,7 @@ const FIGURES: &[Column] = &[
     ("REJECTED", |it| it.figures.rejected.map(number)),
     ("RESTARTS", |it| it.figures.restarts.map(number)),
     ("STATE", |it| it.figures.state_bytes.map(size)),
+    ("ON DISK", |it| it.figures.state_disk_bytes.map(size)),
     ("SOURCE LAG", |it| it.figures.source_lag.map(number)),
     ("WATERMARK LAG", |it| it.figures.watermark_lag_ms.map(duration)),
     ("HELD BY", |it| it.figures.held_by.as_deref().map(printable)),

@@ -1,21 +1,18 @@
-//! `package` and `submit`.
+//! `submit`.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{Target, say, with_code};
 use crate::cli::engine::EngineKind;
 use crate::cli::interrupt::Interrupt;
-use crate::cli::script::Application;
-use crate::cli::{Reported, checkpoints, engine, progress, run, say_why, table};
+use crate::cli::{Reported, checkpoints, engine, progress, run, say_why};
 use crate::connector;
 use crate::descriptor::{ComponentKind, Descriptor};
 use crate::settings::CHECKPOINT_URI;
-use crate::storm::{Worker, write_jar};
+use crate::storm::Worker;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Workers {
@@ -25,7 +22,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    fn inspect(&self) -> Result<Vec<Worker>> {
+    pub fn inspect(&self) -> Result<Vec<Worker>> {
         if self.paths.is_empty() {
             return Worker::installed();
         }
@@ -43,28 +40,6 @@ pub struct SubmitOptions {
     /// What runs a local submission, if not Storm.
     #[arg(skip)]
     pub local_engine: Option<EngineKind>,
-}
-
-pub fn package(application: &Application, workers: &Workers, output: &Path) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    for input in workers.paths.iter().chain([&application.path]) {
-        let same = identity(output).is_some() && identity(output) == identity(input);
-        ensure!(!same, "the jar would overwrite {}", input.display());
-    }
-    let descriptor = application.load()?;
-    let workers = workers.inspect()?;
-    write_jar(&descriptor, &workers, output)?;
-
-    let size = table::size(fs::metadata(output)?.len() as i64);
-    let jar = output.to_string_lossy();
-    progress::say(format!(
-        "Wrote {jar} ({size}). Submit it with: storm jar {} stormcql.Main",
-        shell_words::quote(&jar)
-    ));
-    for worker in &workers {
-        eprintln!("Its worker runs on {}", worker.requirements());
-    }
-    Ok(())
 }
 
 /// Submits an application, as StreamCQL's settings in it direct, and prints the outcome.

@@ -43,13 +43,9 @@ pub enum Action {
 }
 
 impl Case {
-    pub fn parse(text: &str) -> Result<Case> {
-        let lines: Vec<&str> = text.lines().collect();
-        let separator = lines.iter().position(|line| line.trim() == "----");
-        let separator =
-            separator.context("there is no line ---- between the script and the steps")?;
-        let script = lines[..separator].join("\n");
-        let mut case = Case {
+    /// A case that has no steps yet.
+    pub fn of(script: String) -> Case {
+        Case {
             script,
             ordered: false,
             parameters: Vec::new(),
@@ -57,7 +53,15 @@ impl Case {
             refusal: None,
             steps: Vec::new(),
             refusal_line: 0,
-        };
+        }
+    }
+
+    pub fn parse(text: &str) -> Result<Case> {
+        let lines: Vec<&str> = text.lines().collect();
+        let separator = lines.iter().position(|line| line.trim() == "----");
+        let separator =
+            separator.context("there is no line ---- between the script and the steps")?;
+        let mut case = Case::of(lines[..separator].join("\n"));
         for (number, line) in (1..).zip(&lines).skip(separator + 1) {
             case.add_line(number, line.trim_start()).with_context(|| format!("line {number}"))?;
         }

@@ -1,6 +1,7 @@
 //! `stormcql test`: runs `.cqltest` files.
 
 pub mod case;
+pub mod fluent;
 mod junit;
 mod net;
 mod outcome;
@@ -52,9 +53,7 @@ pub struct Verdict {
 pub fn execute(test: Test) -> Result<()> {
     let mut paths = Vec::new();
     for path in &test.paths {
-        let found = find_cases(path)?;
-        ensure!(!found.is_empty(), "there is no .cqltest file in {}", path.display());
-        paths.extend(found);
+        paths.extend(find_cases(path)?);
     }
     let engine = Engine::new(test.engine)?;
     let interrupt = Interrupt::catch()?;
@@ -64,9 +63,9 @@ pub fn execute(test: Test) -> Result<()> {
     if let Some(file) = &test.junit {
         storage::write(file, junit::xml(&verdicts))?;
     }
-    let failed = verdicts.iter().filter(|verdict| verdict.failure.is_some()).count();
-    super::print(&format!("{} passed, {failed} failed\n", verdicts.len() - failed))?;
-    if failed > 0 { Err(Reported.into()) } else { Ok(()) }
+    let failures = verdicts.iter().filter(|verdict| verdict.failure.is_some()).count();
+    super::print(&format!("{} passed, {failures} failed\n", verdicts.len() - failures))?;
+    if failures > 0 { Err(Reported.into()) } else { Ok(()) }
 }
 
 pub fn find_cases(path: &Path) -> Result<Vec<PathBuf>> {
@@ -76,7 +75,14 @@ pub fn find_cases(path: &Path) -> Result<Vec<PathBuf>> {
     }
     let pattern = Path::new(&glob::Pattern::escape(&path.to_string_lossy()))
         .join("**/*.[cC][qQ][lL][tT][eE][sS][tT]");
-    Ok(glob::glob(&pattern.to_string_lossy())?.collect::<Result<_, _>>()?)
+    let found: Vec<_> = glob::glob(&pattern.to_string_lossy())?.collect::<Result<_, _>>()?;
+    ensure!(!found.is_empty(), "there is no .cqltest file in {}", path.display());
+    Ok(found)
+}
+
+/// How a case's failure is shown.
+pub fn failed(path: &Path, failure: &str) -> String {
+    format!("FAILED {}: {}", printable(path.display()), printable_lines(failure))
 }
 
 /// Runs several cases at a time, since each mostly waits, and prints failures as they come.
@@ -96,9 +102,10 @@ fn run_all(
                 move || {
                     while let Some(path) = paths.get(next.fetch_add(1, Ordering::Relaxed)) {
                         let started = Instant::now();
-                        let failure = run_case(test, path, engine, interrupt)
-                            .err()
-                            .map(|error| format!("{error:#}"));
+                        let failure =
+                            run_case(path, &test.overrides, test.bless, engine, interrupt)
+                                .err()
+                                .map(|error| format!("{error:#}"));
                         let verdict =
                             Verdict { path: path.clone(), failure, took: started.elapsed() };
                         if interrupt.is_raised() || results.send(verdict).is_err() {
@@ -112,8 +119,7 @@ fn run_all(
         for verdict in finished {
             if let Some(failure) = &verdict.failure {
                 progress::clear();
-                let (path, failure) = (printable(verdict.path.display()), printable_lines(failure));
-                super::print(&format!("FAILED {path}: {failure}\n\n"))?;
+                super::print(&(failed(&verdict.path, failure) + "\n\n"))?;
             }
             verdicts.push(verdict);
             progress::show(&format!("{} of {} cases…", verdicts.len(), paths.len()));
@@ -147,7 +153,13 @@ pub fn compile(
     }
 }
 
-fn run_case(test: &Test, path: &Path, engine: &Engine, interrupt: &Interrupt) -> Result<()> {
+pub(super) fn run_case(
+    path: &Path,
+    overrides: &Overrides,
+    blesses: bool,
+    engine: &Engine,
+    interrupt: &Interrupt,
+) -> Result<()> {
     let text = script::read_text(path)?;
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
     let case = Case::parse(&text)?;
@@ -156,10 +168,10 @@ fn run_case(test: &Test, path: &Path, engine: &Engine, interrupt: &Interrupt) ->
         progress::say(format!("blessed {}", printable(path.display())));
         Ok(())
     };
-    let descriptor = match (compile(&case, path, &test.overrides)?, case.refusal) {
+    let descriptor = match (compile(&case, path, overrides)?, case.refusal) {
         (Ok(descriptor), None) => descriptor,
         (Err(refusal), Some(code)) if refusal.code == code => return Ok(()),
-        (Err(refusal), Some(_)) if test.bless => {
+        (Err(refusal), Some(_)) if blesses => {
             return bless(case::refused(&text, &case, refusal.code));
         }
         (Err(refusal), Some(code)) => {
@@ -184,7 +196,7 @@ fn run_case(test: &Test, path: &Path, engine: &Engine, interrupt: &Interrupt) ->
                 let adds = |record: &str| !record.starts_with("-U") && !record.starts_with("-D");
                 actual.records.sort_by_cached_key(|it| (it.0.clone(), adds(&it.1), it.1.clone()));
             }
-            ensure!(test.bless, difference(step, &actual));
+            ensure!(blesses, difference(step, &actual));
             let has_line_end =
                 actual.records.iter().any(|(_, record)| record.contains(['\n', '\r']));
             ensure!(
@@ -199,13 +211,5 @@ fn run_case(test: &Test, path: &Path, engine: &Engine, interrupt: &Interrupt) ->
 }
 
 pub fn difference(step: &Step, actual: &Outcome) -> String {
-    let show = |outcome: &Outcome| match outcome.lines().join("\n    ") {
-        lines if lines.is_empty() => "(nothing)".into(),
-        lines => lines,
-    };
-    let (expected, actual) = (show(&step.expected), show(actual));
-    format!(
-        "line {}: {}\n  expected:\n    {expected}\n  actual:\n    {actual}",
-        step.line, step.text
-    )
+    format!("line {}: {}\n{}", step.line, step.text, actual.beside(&step.expected))
 }

@@ -43,6 +43,15 @@ impl Outcome {
         self
     }
 
+    /// Both, for a failure's message.
+    pub fn beside(&self, expected: &Outcome) -> String {
+        let show = |outcome: &Outcome| match outcome.lines().join("\n    ") {
+            lines if lines.is_empty() => "(nothing)".into(),
+            lines => lines,
+        };
+        format!("  expected:\n    {}\n  actual:\n    {}", show(expected), show(self))
+    }
+
     /// As a case's file has it.
     pub fn lines(&self) -> Vec<String> {
         let rejection = |Rejection { stream, reason }: &Rejection| match reason.as_str() {

@@ -3,12 +3,14 @@
 //! The types here are what that version stored, and never change. Postcard goes by the places of
 //! variants and fields, and JSON by their names.
 
+mod blocks;
 mod descriptor;
 mod entries;
 mod expr;
 mod query;
 mod shape;
 
+pub use blocks::read_blocks;
 pub use descriptor::read_plan;
 pub use entries::Entries;
 pub use shape::{direct_source, is_shaped_in_part, read_state};

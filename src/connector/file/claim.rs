@@ -1,16 +1,15 @@
 //! An entry of FileInput's position: how far a file was read, and how to know that file again.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::listing::Listed;
+use super::opened::Opened;
 use super::unpack::unpacked;
 use crate::connector::share::Share;
-use crate::format::{Cursor, Unclosed, Unended};
+use crate::format::{Cursor, RandomAccess, Unclosed, Unended};
 
 const SAMPLE_BYTES: u64 = 1024;
 
@@ -24,21 +23,19 @@ impl Sample {
     }
 
     /// Gives none if the file is shorter.
-    fn of(file: &File, end: u64) -> io::Result<Option<Sample>> {
-        let mut bytes = [0; SAMPLE_BYTES as usize];
-        let bytes = &mut bytes[..end.min(SAMPLE_BYTES) as usize];
-        match file.read_exact_at(bytes, end.saturating_sub(SAMPLE_BYTES)) {
+    fn of(file: &Opened, end: u64) -> io::Result<Option<Sample>> {
+        match file.bytes_at(end.saturating_sub(SAMPLE_BYTES), end.min(SAMPLE_BYTES) as usize) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
-            read => read.map(|()| Some(Sample(end, crc32fast::hash(bytes)))),
+            read => read.map(|bytes| Some(Sample(end, crc32fast::hash(&bytes)))),
         }
     }
 
-    fn fits(self, file: &File) -> io::Result<bool> {
+    fn fits(self, file: &Opened) -> io::Result<bool> {
         Ok(self.0 == 0 || Sample::of(file, self.0)? == Some(self))
     }
 
     fn fits_unpacked(self, archive: &Listed) -> io::Result<bool> {
-        let text = unpacked(File::open(&archive.path)?, &archive.path)?;
+        let text = unpacked(Opened::of(archive)?, &archive.path)?;
         let (mut text, mut bytes) = (text.take(self.0), vec![]);
         io::copy(&mut text.by_ref().take(self.start()), &mut io::sink())?;
         text.read_to_end(&mut bytes)?;
@@ -64,7 +61,7 @@ pub struct Claim {
     pub head: Sample,
     pub share: Share,
     pub next: Cursor,
-    /// The last bytes that were read, unless the file is compressed.
+    /// The last bytes that were read, unless the file is compressed and on a disk.
     #[serde(default)]
     pub tail: Sample,
     pub born: Option<u64>,
@@ -85,6 +82,12 @@ pub struct Claim {
     /// Since when `path` has not matched the file. The claim is kept in case it comes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent_since: Option<i64>,
+    /// In a store, the version that the samples are known to fit, and the one that was read to
+    /// its end. They save a request for each file that has not changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampled: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished: Option<u64>,
 }
 
 impl Claim {
@@ -105,6 +108,8 @@ impl Claim {
             unclosed: None,
             rowless: None,
             absent_since: None,
+            sampled: None,
+            finished: None,
         }
     }
 
@@ -160,29 +165,31 @@ impl Claim {
     }
 
     /// Notes what the file looks like. `file` is what `open` says of itself.
-    pub fn sample(&mut self, open: &File, file: &Listed) -> io::Result<()> {
+    pub fn sample(&mut self, open: &Opened, file: &Listed) -> io::Result<()> {
         self.sample_to(open, file, if file.is_packed() { 0 } else { self.next.offset })
     }
 
     /// As `sample`, where the bytes that were read end at `tail`.
-    pub fn sample_to(&mut self, open: &File, file: &Listed, tail: u64) -> io::Result<()> {
+    pub fn sample_to(&mut self, open: &Opened, file: &Listed, tail: u64) -> io::Result<()> {
         (self.inode, self.born, self.modified) = (file.inode.1, file.born, Some(file.modified));
         for (sample, end) in [(&mut self.head, SAMPLE_BYTES), (&mut self.tail, tail)] {
             if sample.0 < end.min(file.size) {
                 *sample = Sample::of(open, end.min(file.size))?.unwrap_or(*sample);
             }
         }
+        self.sampled = open.version();
         Ok(())
     }
 
     /// Whether a file has the bytes that were read.
-    pub fn fits(&self, open: &File) -> io::Result<bool> {
-        Ok(self.head.fits(open)? && self.tail.fits(open)?)
+    pub fn fits(&self, open: &Opened) -> io::Result<bool> {
+        let is_known = self.sampled.is_some() && self.sampled == open.version();
+        Ok(is_known || self.head.fits(open)? && self.tail.fits(open)?)
     }
 
     /// As `fits`. A file that cannot be read may be the one, and reading it will say what is wrong.
     pub fn describes(&self, file: &Listed) -> bool {
-        let fits = File::open(&file.path).and_then(|open| self.fits(&open));
+        let fits = Opened::of(file).and_then(|open| self.fits(&open));
         fits.unwrap_or_else(|error| error.kind() != ErrorKind::NotFound)
     }
 
@@ -200,13 +207,22 @@ impl Claim {
             && self.describes(file)
     }
 
+    /// Whether a file in a store is the one that was read while its name had an ending such as
+    /// `.tmp`, as Flume gives one that it is writing.
+    pub fn is_finished_as(&self, file: &Listed) -> bool {
+        let is_its_name =
+            || self.path.rsplit_once('.').is_some_and(|(name, _)| name == file.name());
+        file.object.is_some() && !self.is_blank() && is_its_name() && self.describes(file)
+    }
+
     /// What was read is in this file now.
     pub fn move_to(&mut self, file: &Listed) {
         if file.is_packed() && !self.describes(file) {
             self.forget_bytes();
             // If this fails, so will reading it.
-            _ = File::open(&file.path).and_then(|open| self.sample(&open, file));
+            _ = Opened::of(file).and_then(|open| self.sample(&open, file));
         }
+        self.finished.take_if(|_| self.inode != file.inode.1);
         (self.inode, self.born, self.absent_since) = (file.inode.1, file.born, None);
     }
 }

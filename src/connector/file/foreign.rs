@@ -26,7 +26,14 @@ mod tests {
 
     #[test]
     fn a_file_is_known_with_or_without_a_birth_time() {
-        let file = |born, size| Listed { path: "a".into(), inode: (1, 2), born, modified: 0, size };
+        let file = |born, size| Listed {
+            path: "a".into(),
+            inode: (1, 2),
+            born,
+            modified: 0,
+            size,
+            object: None,
+        };
         let mut foreign = Foreign::default();
         foreign.add(&file(Some(5), 10));
         assert!(foreign.has(&file(Some(5), 0)) && !foreign.has(&file(Some(6), 10)));

@@ -1,18 +1,19 @@
 //! Decompressing a file as `zcat` does: member after member, with any zeros between or after them.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 
+use super::opened::Opened;
+
 pub struct Gunzip {
     /// One of these is there: the file between members, or the member that is being read.
-    between: Option<BufReader<File>>,
-    member: Option<GzDecoder<BufReader<File>>>,
+    between: Option<BufReader<Opened>>,
+    member: Option<GzDecoder<BufReader<Opened>>>,
 }
 
 impl Gunzip {
-    pub fn new(file: File) -> Gunzip {
+    pub fn new(file: Opened) -> Gunzip {
         Gunzip { between: Some(BufReader::with_capacity(32 << 10, file)), member: None }
     }
 }

@@ -1,52 +1,64 @@
 //! FileInput: which files are a task's, and which of them it reads next.
 
+mod finder;
 mod follow;
 mod warnings;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashSet, VecDeque};
 use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
+use super::INPUT;
 use super::claim::Claim;
 use super::doubles;
 use super::foreign::Foreign;
 use super::ledger::Ledger;
-use super::listing::{self, Inode, Listed, Listing};
+use super::listing::{self, Inode, Listed};
+use super::path::{self, Location};
 use super::readers::Readers;
+use super::remote::is_away;
 use super::resume::{self, Found, Matched};
 use super::rotation::Rotations;
 use super::tracked::{BLOCK_BYTES, Step, Tracked};
 use super::walk::Hidden;
-use super::{INPUT, path};
 use crate::connector::byte_stream::Piped;
 use crate::connector::share::Share;
 use crate::connector::{
     PartitionState, Place, Position, Progress, Source, SourceOutput, SourceSpec,
 };
 use crate::value::{RowKind, printable};
-use warnings::{warn_of_absent, warn_of_doubled, warn_of_replaced, warn_of_sealed, warn_of_unread};
+use finder::Finder;
+use warnings::{warn_of_absent, warn_of_doubled, warn_of_replaced, warn_of_sealed};
 
 const MOST_OPEN: usize = 64;
+/// The partition that holds the watermark while it is not known which files there are.
+const STAND_IN: &str = "files to come";
 
 pub fn open(spec: &SourceSpec, place: &Place) -> Result<Box<dyn Source>> {
     let values = INPUT.definition.open(&spec.connector)?;
-    let (path, follow) = (path::of(&values)?, values.flag("follow"));
-    let is_pipe = std::fs::metadata(&path).is_ok_and(|found| !found.is_file() && !found.is_dir());
-    let readers = Readers::new(spec, &place.zone)?;
-    if is_pipe && readers.are_of_whole_files() {
-        bail!("{path} is a pipe or a device, but {} reads only files", spec.serde.name);
-    } else if is_pipe && !spec.metadata.is_empty() {
-        bail!("{path} is a pipe or a device, which has no METADATA");
-    } else if is_pipe && place.index == 0 {
-        let name = path.clone();
-        return Ok(Box::new(Piped::new(spec, &place.zone, &name, || {
-            Ok(Box::new(File::open(path)?))
-        })?));
+    let (at, readers) = (path::of(&values)?, Readers::new(spec, &place.zone)?);
+    let is_pipe =
+        |path: &String| std::fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
+    let pipe = match &at {
+        Location::Local(path) if is_pipe(path) => Some(path.clone()),
+        _ => None,
+    };
+    if let Some(path) = pipe.clone() {
+        if readers.are_of_whole_files() {
+            bail!("{path} is a pipe or a device, but {} reads only files", spec.serde.name);
+        } else if !spec.metadata.is_empty() {
+            bail!("{path} is a pipe or a device, which has no METADATA");
+        } else if place.index == 0 {
+            let name = path.clone();
+            return Ok(Box::new(Piped::new(spec, &place.zone, &name, || {
+                Ok(Box::new(File::open(path)?))
+            })?));
+        }
     }
+    let hidden = if readers.are_of_whole_files() { Hidden::Underscored } else { Hidden::Success };
     let reading = (spec, &place.zone, &place.computed, env!("CARGO_PKG_VERSION"));
     let reading = serde_json::to_vec(&reading)?;
     let mut input = FileInput {
@@ -54,23 +66,17 @@ pub fn open(spec: &SourceSpec, place: &Place) -> Result<Box<dyn Source>> {
         any_order: spec.any_order,
         one_by_one: RowKind::ends(&spec.columns),
         place: place.clone(),
-        path,
-        follow,
-        is_recursive: values.flag("recursive"),
-        pattern: values
-            .text("pathPattern")
-            .map(crate::properties::whole_match)
-            .transpose()
-            .map_err(anyhow::Error::msg)?,
+        finder: Finder::new(at, &values, hidden, place.index == 0)?,
+        follow: values.flag("follow"),
         reading: crc32fast::hash(&reading),
         files: Files::default(),
         is_empty: false,
-        has_named_unread_folder: false,
+        is_away: false,
         next_listing: Instant::now(),
     };
     input.seek(&Position::new())?;
-    if input.is_empty && !is_pipe {
-        input.explain_emptiness()?;
+    if input.is_empty && pipe.is_none() {
+        input.finder.explain_emptiness()?;
     }
     Ok(Box::new(input))
 }
@@ -81,16 +87,15 @@ struct FileInput {
     /// The files hold changes, so each is read to its end before the next, whatever their times.
     one_by_one: bool,
     place: Place,
-    path: String,
+    finder: Finder,
     follow: bool,
-    is_recursive: bool,
-    pattern: Option<regex::Regex>,
     /// A checksum of all that decides which records are rejected.
     reading: u32,
     files: Files,
     /// The path has matched no file so far, for any task.
     is_empty: bool,
-    has_named_unread_folder: bool,
+    /// The store could not be listed when that was last tried.
+    is_away: bool,
     next_listing: Instant,
 }
 
@@ -120,54 +125,14 @@ struct Files {
 }
 
 impl FileInput {
-    fn list(&mut self) -> Result<Vec<Listed>> {
-        let is_whole = self.readers.are_of_whole_files();
-        let hidden = if is_whole { Hidden::Underscored } else { Hidden::Success };
-        let Listing { mut files, unread_folder } = match self.is_recursive {
-            true => listing::list_all(&self.path, self.follow)?,
-            false => listing::list(&self.path, self.follow, hidden)?,
-        };
-        if let Some(pattern) = &self.pattern {
-            let is_match = |path: PathBuf| pattern.is_match(&path.to_string_lossy());
-            files.retain(|file| std::path::absolute(&file.path).is_ok_and(is_match));
-        }
-        if let Some(folder) = unread_folder.filter(|_| self.place.index == 0)
-            && !std::mem::replace(&mut self.has_named_unread_folder, true)
-        {
-            warn_of_unread(&folder, &self.path);
-        }
-        Ok(files)
-    }
-
     /// Whether a file may be rotated before the task comes back to it.
     fn expects_rotation(&self) -> bool {
-        self.follow || self.place.checkpoints
+        (self.follow || self.place.checkpoints) && !self.finder.is_remote()
     }
 
     /// Each file comes with whether it is new.
     fn doubled<'a>(&self, files: impl Iterator<Item = (&'a Listed, bool)>) -> Vec<String> {
         doubles::find(files).into_iter().filter(|path| self.turn(path) == 0).collect()
-    }
-
-    fn explain_emptiness(&self) -> Result<()> {
-        let path = Path::new(&self.path);
-        let shown = std::path::absolute(path).unwrap_or(path.into());
-        let shown = shown.display();
-        if self.follow && listing::folder_of(path).is_dir() {
-            log::warn!("no file matches {shown} yet; waiting for one");
-            Ok(())
-        } else if path.is_dir() && self.is_recursive {
-            log::warn!("the folder {shown} has no files to read");
-            Ok(())
-        } else if path.is_dir() {
-            bail!(
-                "the folder {shown} has no files; a glob such as {shown}/**/*.csv also looks in its folders"
-            )
-        } else if listing::is_glob(&self.path) {
-            bail!("no file matches {shown}")
-        } else {
-            bail!("there is no file or folder {shown}")
-        }
     }
 
     /// How many tasks after the one that a path chooses this one comes.
@@ -179,7 +144,9 @@ impl FileInput {
     /// What this task reads of a file, if anything.
     fn share_of(&self, Found { file, claims, is_listed }: &Found) -> Option<Share> {
         let (index, tasks) = (self.turn(&claims[0].path), self.place.tasks as u64);
-        let has_blocks = !file.is_packed() && !self.readers.are_of_whole_files();
+        // Each task that splits a file scans all of it, which from a store would cost too much.
+        let has_blocks =
+            !file.is_packed() && !self.readers.are_of_whole_files() && file.object.is_none();
         if self.any_order && !self.follow && has_blocks && *is_listed {
             (index == 0 || file.size > index * BLOCK_BYTES).then_some(Share { index, tasks })
         } else {
@@ -239,7 +206,6 @@ impl FileInput {
     }
 
     fn announce(&mut self, out: &mut dyn SourceOutput) {
-        const STAND_IN: &str = "files to come";
         warn_of_doubled(&std::mem::take(&mut self.files.doubled));
         let Some(first) = self.files.unannounced.take() else { return };
         for (_, file) in self.files.tracked.range_mut(first..) {
@@ -248,7 +214,11 @@ impl FileInput {
         if self.follow {
             out.partition(
                 STAND_IN,
-                if self.is_empty { PartitionState::CaughtUp } else { PartitionState::Ended },
+                match self.is_empty {
+                    _ if self.is_away => PartitionState::Behind,
+                    true => PartitionState::CaughtUp,
+                    false => PartitionState::Ended,
+                },
             );
         }
     }
@@ -324,7 +294,15 @@ impl Source for FileInput {
             self.await_change(wait, out)?;
         }
         if let Some(Reverse((_, id))) = self.files.behind.pop() {
-            self.read_file(id, out)?;
+            match self.read_file(id, out) {
+                // The file is opened again, and read on from its claim.
+                Err(error) if is_away(&error) => {
+                    self.files.behind.push(Reverse((None, id)));
+                    self.record(id);
+                    return Ok(Progress::Waiting);
+                }
+                read => read?,
+            }
         }
         if !self.follow || self.files.behind.is_empty() {
             self.start_replaced_again(out);
@@ -341,7 +319,13 @@ impl Source for FileInput {
     }
 
     fn seek(&mut self, position: &Position) -> Result<()> {
-        let listed = self.list()?;
+        let listed = loop {
+            match self.finder.list() {
+                Err(error) if is_away(&error) => {}
+                listed => break listed?,
+            }
+        };
+        self.is_away = false;
         let claims = position.values().map(|entry| Claim::load(entry, self.reading, self.follow));
         self.is_empty = listed.is_empty();
         let Matched { files, mut absent, mut replaced, mut sealed } =

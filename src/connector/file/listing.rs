@@ -5,11 +5,13 @@ use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use super::folders::Folder;
+use super::remote::Object;
 use super::unpack::Packing;
 use super::walk::{self, Hidden, Match};
 use crate::connector::escaped;
@@ -26,6 +28,8 @@ pub struct Listed {
     pub born: Option<u64>,
     pub modified: u64,
     pub size: u64,
+    /// It is in a store, and `path` is its URL.
+    pub object: Option<Arc<Object>>,
 }
 
 impl Listed {
@@ -48,7 +52,22 @@ impl Listed {
             born: nanos(found.created()),
             modified: nanos(found.modified()).unwrap_or(0),
             size: found.size(),
+            object: None,
         }
+    }
+
+    /// In a store, what tells this file with this content from any other.
+    pub fn version(&self) -> Option<u64> {
+        self.object.as_ref().map(|object| object.version)
+    }
+
+    /// Its size, and something else that changes when it is written to.
+    pub fn stamp(&self) -> (u64, u64) {
+        (self.size, self.version().unwrap_or(self.modified))
+    }
+
+    pub fn absolute(&self) -> io::Result<PathBuf> {
+        if self.object.is_some() { Ok(self.path.clone()) } else { std::path::absolute(&self.path) }
     }
 
     /// Its path as text, in which bytes that are not UTF-8 stay distinct.
@@ -151,7 +170,7 @@ fn files(mut matches: Vec<Match>, follow: bool) -> Result<Vec<Listed>> {
     Ok(files.into_iter().map(|(file, _)| file).collect())
 }
 
-fn is_partition(path: &Path) -> bool {
+pub fn is_partition(path: &Path) -> bool {
     path.file_name().and_then(|name| Folder::named(name.as_encoded_bytes())).is_some()
 }
 
@@ -162,11 +181,11 @@ fn is_plain_name(path: &Path) -> bool {
 }
 
 /// Puts `part-9` before `part-10`.
-fn natural_key(path: &Path) -> Vec<u8> {
+pub fn natural_key(path: &Path) -> Vec<u8> {
     let mut key = Vec::new();
     let bytes = path.as_os_str().as_encoded_bytes();
     for run in bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-        // No name is longer than 255 bytes, and none has a zero.
+        // No name has a zero, and hardly any a number of 255 digits.
         key.push(if run[0].is_ascii_digit() { run.len() as u8 } else { u8::MAX });
         key.extend_from_slice(run);
         key.push(0);

@@ -10,9 +10,11 @@ mod ledger;
 mod listing;
 mod lookup;
 mod metadata;
+mod opened;
 mod output;
 mod path;
 mod readers;
+mod remote;
 mod resume;
 mod rotation;
 #[cfg(test)]
@@ -25,7 +27,7 @@ pub use folders::{FOLDER_ITEM, Folder};
 pub use input::open as open_input;
 pub use lookup::FileLookup;
 pub use output::open as open_output;
-pub use path::has_relative_path;
+pub use path::{has_relative_path, open_sample};
 pub use unpack::{unpacked, unpacked_file};
 
 use super::{Connector, Role, SOURCE_PROPERTIES, Traits, Use};
@@ -42,6 +44,9 @@ const READING: &[Property] = &[
     Property::new("pathPattern", Kind::Checked(|pattern| whole_match(pattern).map(drop))),
     NULL_FOLDER,
 ];
+
+const FOLLOWING: &[Property] =
+    &[Property::new("follow", Kind::Bool), Property::new("listInterval", Kind::Duration)];
 
 pub static INPUT: Connector = Connector {
     metadata: &[
@@ -63,7 +68,7 @@ pub static INPUT: Connector = Connector {
             name: "FileInput",
             class: None,
             prefix: "operator.fileinput.",
-            properties: &[READING, &[Property::new("follow", Kind::Bool)], SOURCE_PROPERTIES],
+            properties: &[READING, FOLLOWING, SOURCE_PROPERTIES],
         },
     )
 };

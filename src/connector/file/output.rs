@@ -2,62 +2,88 @@
 
 mod check;
 mod content;
+mod destination;
+mod disk;
 mod folder_time;
 mod folders;
 mod open_part;
 mod part;
+mod part_log;
+mod prepared;
 mod staged;
+mod store;
 mod success;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use hashlink::LinkedHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::OUTPUT;
+use super::path::Location;
+use super::remote::Remote;
 use crate::connector::{Place, Reject, Sink, SinkSpec};
-use crate::storage::{create_folder, sync_folder};
+use crate::storage::FOREVER;
 use crate::value::{Value, Zone};
 pub use check::{check, traits};
 use content::Content;
+use destination::{Destination, Writer};
+use disk::Disk;
 use folders::Partitioning;
 use open_part::{BUFFER_BYTES, OpenPart};
-use part::{Hidden, Stage, unless_gone};
+use part::Stage;
+use prepared::Prepared;
+use store::{MAX_PART_BYTES, Store};
 use success::Success;
 
 pub fn open(spec: &SinkSpec, place: &Place) -> Result<Box<dyn Sink>> {
     let values = OUTPUT.definition.open(&spec.connector)?;
-    let root = std::path::absolute(super::path::of(&values)?)?;
-    if root.is_file() {
-        anyhow::bail!("{} is a file, but FileOutput's `path` is a folder of parts", root.display());
-    }
-    create_folder(&root).with_context(|| format!("cannot make the folder {}", root.display()))?;
+    let location = super::path::of(&values)?;
     let owner = crc32fast::hash(format!("{} {}", place.application, place.component).as_bytes());
-    let owner = format!("{owner:08x}");
     let started = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f");
+    let writer = Writer {
+        owner: format!("{owner:08x}"),
+        task: format!("part-{:03}-", place.index),
+        process: format!("{started}-{:08x}", fastrand::u32(..)),
+    };
     // Only a value from the environment can be wrong by now, and that must not be quoted.
     let mut partitioning = Partitioning::new(values.text("partitionBy"), &spec.columns).map_err(|_| {
         Error::msg("`partitionBy` must name some of the columns, once each, and none that is nested or BYTES")
     })?;
     partitioning.suits(&spec.serde, &spec.columns).map_err(Error::msg)?;
     partitioning.null = values.text("nullFolder").map(String::from);
-    let success =
-        Success::of(&values, &spec.columns, &partitioning, (&root, &owner), place.checkpoints)?;
+    let mut success = Success::of(&values, &spec.columns, &partitioning, place.checkpoints)?;
     let columns: Vec<_> = partitioning.kept(&spec.columns).collect();
     let compression = values.choice("compression").filter(|it| *it != "none");
     let rolls = !place.checkpoints || values.is_set("rollSize") || values.is_set("rollInterval");
-    let mut output = FileOutput {
-        content: Content::new(&spec.serde, &columns, &place.zone, compression)?,
+    let mut content = Content::new(&spec.serde, &columns, &place.zone, compression)?;
+    let (destination, root, remote): (Box<dyn Destination>, _, _) = match location {
+        Location::Local(path) => {
+            let root = std::path::absolute(path)?;
+            let shown = root.display().to_string();
+            (Box::new(Disk::open(root, &writer, &mut content)?), shown, None)
+        }
+        Location::Remote(address) => {
+            let root = Remote::open(&address, FOREVER)?;
+            let store = Store::open(root.clone(), &writer, place, &mut content)?;
+            (Box::new(store), root.url(), Some(root))
+        }
+    };
+    if let Some(success) = success.as_mut().filter(|_| !place.checkpoints) {
+        success.load(&*destination)?;
+    }
+    let largest = if remote.is_some() { MAX_PART_BYTES } else { u64::MAX };
+    Ok(Box::new(FileOutput {
+        content,
         partitioning,
         zone: place.zone.clone(),
-        task: format!("part-{:03}-", place.index),
-        process: format!("{started}-{:08x}", fastrand::u32(..)),
+        destination,
+        root,
+        remote,
+        writer,
         begun: 0,
         rolls,
-        roll_size: values.size("rollSize").filter(|_| rolls).unwrap_or(u64::MAX),
+        roll_size: values.size("rollSize").filter(|_| rolls).unwrap_or(u64::MAX).min(largest),
         roll_interval: values.duration("rollInterval").filter(|_| rolls),
         max_open: values.int("maxOpenParts").unwrap_or(1) as usize,
         has_warned: false,
@@ -66,42 +92,23 @@ pub fn open(spec: &SinkSpec, place: &Place) -> Result<Box<dyn Sink>> {
         current: None,
         others: LinkedHashMap::new(),
         closed: Vec::new(),
-        held: Vec::new(),
         success,
         watermark: i64::MIN,
         is_halted: false,
         next_folder: String::new(),
         kept: Vec::new(),
-        owner,
-        root,
-    };
-    let left = Hidden::all(&output.root, &output.owner).with_context(|| failure(&output.root))?;
-    output.held = left.into_iter().filter(|part| part.stage == Stage::Open).collect();
-    output.adopt()?;
-    // Those of other tasks are theirs to finish.
-    output.held.retain(|part| part.is_by(&output.task));
-    if !place.checkpoints {
-        output.with_success(Success::load)?;
-    }
-    Ok(Box::new(output))
-}
-
-/// How a checkpoint names a part that goes on after it. A closed one is named by its path alone.
-#[derive(Serialize, Deserialize)]
-struct Spanning {
-    path: String,
-    length: u64,
+    }))
 }
 
 struct FileOutput {
     content: Content,
     partitioning: Partitioning,
     zone: Zone,
-    root: PathBuf,
-    owner: String,
-    /// The two starts of each part's name. No other process has the same.
-    task: String,
-    process: String,
+    destination: Box<dyn Destination>,
+    /// `path`, as it is shown, and if it is in a store, as it is reached.
+    root: String,
+    remote: Option<Remote>,
+    writer: Writer,
     begun: u64,
     /// Whether parts end by size and age, rather than at each checkpoint.
     rolls: bool,
@@ -115,10 +122,8 @@ struct FileOutput {
     current: Option<OpenPart>,
     /// The other folders' parts, the longest unused first.
     others: LinkedHashMap<String, OpenPart>,
-    /// The paths of the parts that the next checkpoint is to publish.
-    closed: Vec<String>,
-    /// The open parts of predecessors that are still alive.
-    held: Vec<Hidden>,
+    /// What the next checkpoint is to publish.
+    closed: Vec<Prepared>,
     success: Option<Success>,
     watermark: i64,
     is_halted: bool,
@@ -127,34 +132,10 @@ struct FileOutput {
     kept: Vec<Value>,
 }
 
-fn failure(folder: &Path) -> String {
-    format!("cannot write to {}", folder.display())
-}
-
-fn unfinished(part: &Hidden) -> String {
-    format!("cannot finish {}", part.path.display())
-}
-
 impl FileOutput {
-    fn adopt(&mut self) -> Result<()> {
-        for part in std::mem::take(&mut self.held) {
-            if !part.adopt(&mut self.content).with_context(|| unfinished(&part))? {
-                self.held.push(part);
-            }
-        }
-        Ok(())
-    }
-
-    fn with_success<T: Default>(
-        &mut self,
-        act: impl FnOnce(&mut Success) -> std::io::Result<T>,
-    ) -> Result<T> {
-        self.success.as_mut().map_or(Ok(T::default()), act).with_context(|| failure(&self.root))
-    }
-
-    fn each_part(&mut self, act: fn(&mut OpenPart) -> std::io::Result<()>) -> Result<()> {
-        let mut parts = self.others.values_mut().chain(&mut self.current);
-        parts.try_for_each(|part| act(part).with_context(|| failure(&part.name.folder)))
+    fn secure(&mut self) -> Result<Vec<Prepared>> {
+        let mut parts = Vec::from_iter(self.others.values_mut().chain(&mut self.current));
+        self.destination.secure(&mut parts, &self.content)
     }
 
     /// Makes the row's folder the current one.
@@ -185,7 +166,7 @@ impl FileOutput {
                 "rows go to more than {} folders of {} at a time, so parts are finished early, and \
                  may be small; raise `maxOpenParts`, or partition by less",
                 self.max_open,
-                self.root.display()
+                self.root
             );
         }
         self.close(part)
@@ -193,16 +174,11 @@ impl FileOutput {
 
     fn begin(&mut self) -> Result<OpenPart> {
         self.make_room()?;
-        let folder: PathBuf = self.root.join(&self.folder).components().collect();
-        if !self.partitioning.is_flat() {
-            create_folder(&folder).with_context(|| failure(&folder))?;
-        }
         loop {
-            let FileOutput { task, process, begun, .. } = &*self;
+            let (Writer { task, process, .. }, begun) = (&self.writer, self.begun);
             let name = format!("{task}{process}-{begun:06}.{}", self.content.extension);
             self.begun += 1;
-            let name = Hidden::new(&folder, &name, &self.owner, self.stage);
-            if let Some(part) = OpenPart::create(name).with_context(|| failure(&folder))? {
+            if let Some(part) = self.destination.begin(&self.folder, name, self.stage)? {
                 return Ok(part);
             }
         }
@@ -229,22 +205,15 @@ impl FileOutput {
         if part.length() >= self.roll_size {
             self.current.take().map_or(Ok(()), |part| self.close(part))?;
         } else if part.buffer.len() >= BUFFER_BYTES {
-            part.write_out().with_context(|| failure(&part.name.folder))?;
+            part.write_out()?;
         }
         Ok(Ok(()))
     }
 
     /// Without checkpoints the part is then seen. With them, it waits for the next.
-    fn close(&mut self, mut part: OpenPart) -> Result<()> {
-        part.sync().with_context(|| failure(&part.name.folder))?;
-        if self.stage != Stage::Open {
-            self.closed.push(part.name.path.to_string_lossy().into_owned());
-            return Ok(());
-        }
-        let finished = part.name.finish(&part.file, part.length(), &mut self.content);
-        finished
-            .and_then(|()| Ok(sync_folder(&part.name.folder)?))
-            .with_context(|| failure(&part.name.folder))
+    fn close(&mut self, part: OpenPart) -> Result<()> {
+        self.closed.extend(self.destination.close(part, &mut self.content)?);
+        Ok(())
     }
 
     fn close_folder(&mut self, folder: &str) -> Result<()> {
@@ -259,29 +228,31 @@ impl FileOutput {
         over.iter().try_for_each(|folder| self.close_folder(folder))
     }
 
-    /// Closes the parts of the folders that are about to get their `_SUCCESS`.
+    /// Closes the parts of the folders whose time has come, and has `_SUCCESS` follow those.
     fn close_due(&mut self) -> Result<()> {
-        let watermark = self.watermark;
-        let due = self.with_success(|success| success.take_due(watermark))?;
-        due.iter().try_for_each(|folder| self.close_folder(folder))
+        let Some(success) = &mut self.success else { return Ok(()) };
+        for (folder, earliest) in success.take_due(self.watermark, &*self.destination)? {
+            self.close_folder(&folder)?;
+            match self.stage {
+                Stage::Open => self.destination.announce(&folder, earliest)?,
+                Stage::Staged(_) => self.closed.push(Prepared::Complete { folder, earliest }),
+            }
+        }
+        Ok(())
     }
 
-    /// Publishes a complete checkpoint's closed parts, and with `cuts_back` its open ones too.
-    fn show(&mut self, prepared: &[String], cuts_back: bool) -> Result<()> {
-        let mut folders = BTreeSet::new();
-        for entry in prepared {
-            let (path, length) = match serde_json::from_str(entry) {
-                Ok(Spanning { .. }) if !cuts_back => continue,
-                Ok(Spanning { path, length }) => (path, Some(length)),
-                Err(_) => (entry.clone(), None),
-            };
-            let part = Hidden::parse(Path::new(&path))
-                .with_context(|| format!("{path} is not a part of FileOutput's"))?;
-            part.publish(length, &mut self.content)
-                .with_context(|| format!("cannot publish {path}"))?;
-            folders.insert(part.folder);
+    /// Publishes a complete checkpoint's closed parts, and with `cuts_back` its open ones too. It
+    /// goes by the checkpoint alone, since rows have come since that was prepared.
+    fn show(&mut self, prepared: &[String], cuts_back: bool) -> Result<Vec<Prepared>> {
+        let prepared = Vec::from_iter(prepared.iter().map(|text| Prepared::parse(text)));
+        disk::publish(&prepared, cuts_back, &mut self.content)?;
+        store::publish(&prepared, cuts_back, self.remote.as_ref(), &mut self.content)?;
+        for entry in &prepared {
+            if let Prepared::Complete { folder, earliest } = entry {
+                self.destination.announce(folder, *earliest)?;
+            }
         }
-        folders.iter().try_for_each(|it| unless_gone(sync_folder(it)).with_context(|| failure(it)))
+        Ok(prepared)
     }
 }
 
@@ -315,34 +286,33 @@ impl Sink for FileOutput {
     fn flush(&mut self) -> Result<Vec<Reject>> {
         // With checkpoints, nothing counts as delivered before `prepare`.
         if self.stage == Stage::Open {
-            self.each_part(OpenPart::sync)?;
-            self.with_success(Success::store)?;
+            self.secure()?;
+            if let Some(success) = &mut self.success {
+                success.store(&*self.destination)?;
+            }
             // A predecessor's part may belong in a folder that is due.
-            if self.held.is_empty() {
+            if !self.destination.has_predecessor() {
                 self.close_due()?;
-                self.with_success(Success::announce)?;
             }
         }
         self.hand_over()
     }
 
     fn hand_over(&mut self) -> Result<Vec<Reject>> {
-        self.each_part(OpenPart::write_out)?;
+        let mut parts = self.others.values_mut().chain(&mut self.current);
+        parts.try_for_each(OpenPart::write_out)?;
         if let Some(interval) = self.roll_interval {
             self.close_if(|part| part.began.elapsed() >= interval)?;
         }
-        self.adopt().map(|()| Vec::new())
+        self.destination.adopt(&mut self.content, false).map(|()| Vec::new())
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.adopt()?;
-        for part in &self.held {
-            part.show_copy(&mut self.content).with_context(|| unfinished(part))?;
-        }
+        self.destination.adopt(&mut self.content, true)?;
         if self.stage == Stage::Open {
             self.close_if(|_| true)?;
+            self.secure()?;
             self.close_due()?;
-            self.with_success(Success::announce)?;
         }
         Ok(())
     }
@@ -353,23 +323,22 @@ impl Sink for FileOutput {
             self.close_if(|_| true)?;
         }
         self.close_due()?;
-        self.each_part(OpenPart::sync)?;
-        let mut prepared = std::mem::take(&mut self.closed);
-        for part in self.others.values().chain(&self.current) {
-            let path = part.name.path.to_string_lossy().into_owned();
-            prepared.push(serde_json::to_string(&Spanning { path, length: part.length() })?);
-        }
-        Ok(prepared)
+        let open = self.secure()?;
+        self.closed.drain(..).chain(open).map(Prepared::into_text).collect()
+    }
+
+    fn awaits_checkpoint(&self) -> bool {
+        !self.closed.is_empty() || self.success.as_ref().is_some_and(|it| it.is_due(self.watermark))
     }
 
     fn publish(&mut self, prepared: &[String]) -> Result<()> {
-        self.show(prepared, false)?;
-        self.with_success(Success::announce)
+        let prepared = self.show(prepared, false)?;
+        self.destination.complete(&prepared)
     }
 
     /// No part is taken up again, so it does not matter which tasks there now are.
     fn recover(&mut self, prepared: &[String]) -> Result<()> {
-        self.show(prepared, true)
+        self.show(prepared, true).map(drop)
     }
 
     /// Only earlier generations are dropped, so a process that has been replaced, and does not
@@ -377,13 +346,8 @@ impl Sink for FileOutput {
     fn discard(&mut self, generation: u64) -> Result<()> {
         (self.stage, self.watermark, self.is_halted) = (Stage::Staged(generation), i64::MIN, false);
         self.closed.clear();
-        let is_stale =
-            |part: &Hidden| matches!(part.stage, Stage::Staged(written) if written < generation);
         let own = std::mem::take(&mut self.others).into_iter().map(|(_, part)| part);
-        let own = own.chain(self.current.take()).map(|part| part.name);
-        let parts = Hidden::all(&self.root, &self.owner).with_context(|| failure(&self.root))?;
-        let mut stale = parts.into_iter().filter(is_stale).chain(own);
-        stale.try_for_each(|part| part.remove()).with_context(|| failure(&self.root))?;
-        self.with_success(Success::load)
+        self.destination.discard(own.chain(self.current.take()).collect(), generation)?;
+        self.success.as_mut().map_or(Ok(()), |success| success.load(&*self.destination))
     }
 }

@@ -3,12 +3,15 @@
 //! A column that the file has is read from it, whatever its folders are called.
 
 use std::cmp::Reverse;
-use std::fs::File;
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::folders::{FOLDER_ITEM, Filler, Folder, Unset};
+use super::listing::Listed;
+use super::opened::Opened;
 use super::unpack::{self, Packing};
 use crate::connector::SourceSpec;
 use crate::format::{self, FileOpener, FileReader, Input, Naming, Reader, Receiver, Stop};
@@ -100,12 +103,12 @@ impl Readers {
         own: Vec<usize>,
         mut filled: Vec<Named>,
         folders: &[Folder],
-        path: &Path,
+        file: &Listed,
     ) -> Result<Option<Filler>, String> {
-        let unset = self.unset(&filled);
+        let (unset, path) = (self.unset(&filled), &file.path);
         let mut blank = vec![Value::Null; self.spec.columns.len()];
         for (place, item) in &self.spec.metadata {
-            if let Some(value) = super::metadata::read(item, path) {
+            if let Some(value) = super::metadata::read(item, file) {
                 blank[*place] =
                     format::fit::fit_column(value, &self.spec.columns[*place], &self.zone)?;
                 continue;
@@ -130,14 +133,15 @@ impl Readers {
         });
     }
 
-    pub fn whole_file(&self, file: File, path: &Path) -> Result<WholeFile, Stop> {
+    pub fn whole_file(&self, file: Opened, listed: &Listed) -> Result<WholeFile, Stop> {
+        let path = &listed.path;
         let opener = self.opener.as_ref().expect("the caller has asked");
         let file = unpack::unpacked_file(file, path).map_err(|error| match Packing::of(path) {
             Some(it) if unpack::is_cut_short(&error) => Stop::CutShort(it.complaint(&error)),
-            Some(it) if unpack::is_damage(&error) => Stop::Unreadable(it.complaint(&error)),
+            Some(it) if format::is_damage(&error) => Stop::Unreadable(it.complaint(&error)),
             _ => Stop::Io(error),
         })?;
-        let mut reader = opener(file)?;
+        let mut reader = opener(Arc::new(file))?;
         let (names, folders) = (reader.names(), Folder::all_of(path));
         let lacks = |place: usize| {
             let name = &self.spec.columns[place].name;
@@ -152,14 +156,16 @@ impl Readers {
         }
         let (columns, needed) = self.columns(&own);
         reader.select(&columns, &needed)?;
-        let filler = self.filler(own, filled, &folders, path).map_err(Stop::Unreadable)?;
+        let filler = self.filler(own, filled, &folders, listed).map_err(Stop::Unreadable)?;
         Ok(WholeFile { reader, width: columns.len(), filler })
     }
 
-    pub fn stream(&self, path: &Path, follow: bool) -> Result<Start> {
-        let folders = Folder::all_of(path);
+    pub fn stream(&self, file: &Opened, listed: &Listed, follow: bool) -> Result<Start> {
+        let folders = Folder::all_of(&listed.path);
         let naming = format::naming(&self.spec.serde, &self.zone)?;
-        let Some(filled) = self.lacked(self.named(&folders), naming, path, follow) else {
+        let Some(filled) =
+            self.lacked(self.named(&folders), naming, (file, &listed.path), follow)?
+        else {
             return Ok(Start::TooSoon);
         };
         // Any record may have any key.
@@ -168,7 +174,7 @@ impl Readers {
         for (place, _) in &filled {
             Input::current().expect_no_key(&self.spec.columns[*place].name);
         }
-        Ok(match self.filler(own, filled, &folders, path) {
+        Ok(match self.filler(own, filled, &folders, listed) {
             Ok(filler) => Start::Ready(reader, filler),
             Err(why) => Start::Unreadable(why),
         })
@@ -179,15 +185,17 @@ impl Readers {
         &self,
         mut named: Vec<Named>,
         naming: Naming,
-        path: &Path,
+        file: (&Opened, &Path),
         follow: bool,
-    ) -> Option<Vec<Named>> {
-        let mut is_too_soon = false;
+    ) -> Result<Option<Vec<Named>>> {
+        let (mut is_too_soon, mut failure) = (false, None);
         let mut sample = |places: &[usize]| {
             let mut sample = Sample::default();
-            let read = Input::aside(|| self.sample(places, path, follow, &mut sample));
-            sample.is_refused = read.is_err();
-            is_too_soon |= follow && sample.records == 0 && !sample.is_refused;
+            if failure.is_none() {
+                let read = Input::aside(|| self.sample(places, file, follow, &mut sample));
+                (sample.is_refused, failure) = (read.is_err(), sample.failure.take());
+            }
+            is_too_soon |= follow && file.0.may_grow() && sample.records == 0 && !sample.is_refused;
             sample
         };
         match naming {
@@ -212,21 +220,21 @@ impl Readers {
                 named.truncate(count.unwrap_or(0));
             }
         }
-        (!is_too_soon).then_some(named)
+        failure.map_or(Ok((!is_too_soon).then_some(named)), |error| Err(error.into()))
     }
 
-    /// Reads a file's first records as if it had these columns. The error is the reader's: one in
-    /// getting the bytes is left to whoever reads them for good.
+    /// Reads a file's first records as if it had these columns. The error is the reader's. Damage
+    /// is left to whoever reads the file for good.
     fn sample(
         &self,
         places: &[usize],
-        path: &Path,
+        (file, path): (&Opened, &Path),
         follow: bool,
         sample: &mut Sample,
     ) -> Result<()> {
         let (columns, needed) = (self.columns(places).0, vec![Needed::Yes; places.len()]);
         let mut reader = Reader::new(&self.spec.serde, &columns, &needed, &self.zone, None)?;
-        let Ok(mut bytes) = File::open(path).and_then(|file| unpack::unpacked(file, path)) else {
+        let Ok(mut bytes) = file.reopen(path).and_then(|file| unpack::unpacked(file, path)) else {
             // It counts as a record, so that nobody waits for one.
             sample.records += 1;
             return Ok(());
@@ -234,10 +242,12 @@ impl Readers {
         while sample.records < SAMPLED_RECORDS {
             let filled = reader.fill(&mut bytes, 8 << 10);
             let is_end = !filled.as_ref().is_ok_and(|count| *count > 0);
-            if filled.as_ref().is_err_and(|error| !unpack::is_cut_short(error)) {
-                sample.records += 1;
-            } else if is_end && filled.is_ok() && (!follow || Packing::of(path).is_some()) {
-                reader.finish();
+            let waits = follow && file.may_grow() && Packing::of(path).is_none();
+            match filled {
+                Err(error) if !format::is_damage(&error) => sample.failure = Some(error),
+                Err(error) if !unpack::is_cut_short(&error) => sample.records += 1,
+                Ok(0) if !waits => reader.finish(),
+                _ => {}
             }
             reader.read(u64::MAX, true, sample)?;
             if is_end {
@@ -254,6 +264,8 @@ struct Sample {
     rows: Vec<Vec<Value>>,
     /// The file cannot be read so at all, as when its header lacks a column.
     is_refused: bool,
+    /// Its bytes could not be got at, so the sample shows nothing.
+    failure: Option<io::Error>,
 }
 
 impl Receiver for Sample {

@@ -133,6 +133,7 @@ impl Matcher {
             (None, _) => self.rotated(claim).or(rewritten),
         }
         .or_else(|| self.moved(claim))
+        .or_else(|| self.finished(claim))
     }
 
     /// Without `follow`, a file is only read against `path` if a successor shows it to be a log.
@@ -151,6 +152,12 @@ impl Matcher {
         let same = self.index.names.get(&(split(&claim.path).1.into(), claim.modified?))?;
         let is_free = |found: &Found| found.claims.is_empty() && claim.describes(&found.file);
         same.iter().copied().find(|at| is_free(&self.files[*at]))
+    }
+
+    fn finished(&self, claim: &Claim) -> Option<usize> {
+        let at = *self.index.paths.get(claim.path.rsplit_once('.')?.0)?;
+        let Found { file, claims, .. } = &self.files[at];
+        (claims.is_empty() && claim.is_finished_as(file)).then_some(at)
     }
 
     /// A file that is decompressed in its place keeps its time, and the rest of its name.

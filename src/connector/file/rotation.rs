@@ -10,6 +10,8 @@ use regex::Regex;
 
 use super::claim::Claim;
 use super::listing::{self, Listed, split};
+use super::opened::Opened;
+use super::remote::is_url;
 
 const SECOND: u64 = 1_000_000_000;
 /// A program may still write to one of its last few logs.
@@ -53,7 +55,7 @@ pub fn is_rotated(claim: &Claim, file: &Listed) -> bool {
 /// Whether a log starts with all of a file's bytes, as far as samples show.
 pub fn is_start_of(file: &Listed, log: &Listed) -> bool {
     let mut whole = Claim::new(file.name(), file, false);
-    let sampled = fs::File::open(&file.path).and_then(|it| whole.sample_to(&it, file, file.size));
+    let sampled = Opened::of(file).and_then(|it| whole.sample_to(&it, file, file.size));
     sampled.is_ok() && !whole.is_blank() && whole.describes(log)
 }
 
@@ -94,6 +96,10 @@ pub struct Rotations(HashMap<PathBuf, Folder>);
 impl Rotations {
     /// The folder that the claim's log is rotated in, and its name there.
     fn place(&mut self, claim: &Claim) -> (&Folder, String) {
+        if is_url(&claim.path) {
+            // Logs are not rotated in a store.
+            return (self.0.entry(PathBuf::new()).or_default(), String::new());
+        }
         let path = Path::new(&claim.path);
         let target = path.is_symlink().then(|| fs::canonicalize(path).ok()).flatten();
         let path = target.as_deref().unwrap_or(path);

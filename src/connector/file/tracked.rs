@@ -1,32 +1,31 @@
 //! Reading one file: where to go on, which blocks are this task's, and noticing truncation.
 
+mod stream;
 mod whole;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 
 use super::claim::{Claim, Rowless};
-use super::folders::{Filler, filling};
+use super::folders::Filler;
 use super::listing::Listed;
-use super::readers::{Readers, Start};
+use super::opened::Opened;
+use super::readers::Readers;
+use super::remote::{is_caused_by, is_missing};
 use super::resume::Found;
-use super::unpack::{self, Packing};
-use crate::connector::byte_stream::{self, Delivery, Outcome};
+use crate::connector::byte_stream::{self, Outcome};
 use crate::connector::share::Share;
 use crate::connector::{PartitionState, Reject, SourceOutput};
 use crate::format::Reader;
+use crate::storage;
 use crate::value::printable;
 use whole::OpenWhole;
 
 /// Tasks that split a file take blocks of this size in turn. A record belongs to the block in
 /// which it starts. Checkpoints rely on the size.
 pub const BLOCK_BYTES: u64 = 1 << 20;
-const READ_BYTES: usize = 128 << 10;
-/// A file's first read is short, as it may serve only to learn its event time.
-const FIRST_READ_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
@@ -38,7 +37,7 @@ pub enum Step {
 }
 
 struct Open {
-    file: File,
+    file: Opened,
     bytes: Box<dyn Read>,
     reader: Reader,
     filler: Option<Filler>,
@@ -56,7 +55,7 @@ pub struct Tracked {
     /// What earlier tasks read beyond that.
     inherited: Vec<Claim>,
     announced: Option<(usize, PartitionState)>,
-    /// The file's size and time when this task last came to its end.
+    /// The file's stamp when this task last came to its end.
     exhausted_at: Option<(u64, u64)>,
     /// When it was last seen to grow, or in the listing.
     pub last_alive: Instant,
@@ -138,7 +137,7 @@ impl Tracked {
     pub fn lag(&self) -> u64 {
         let read = match (&self.open, self.exhausted_at) {
             (_, Some((size, _))) => size,
-            (Some(open), _) => (&open.file).stream_position().unwrap_or(0),
+            (Some(open), _) => open.file.offset().unwrap_or(0),
             _ if let Some(whole) = &self.whole => whole.bytes_of(self.claim.next.offset),
             _ if self.file.is_packed() => 0,
             _ => self.claim.next.offset,
@@ -168,7 +167,7 @@ impl Tracked {
     /// Whether a followed file that was read to its end has changed since. One that is closed is
     /// taken to be as it was last listed.
     pub fn has_changed(&mut self) -> bool {
-        !self.refresh() || self.exhausted_at != Some((self.file.size, self.file.modified))
+        !self.refresh() || self.exhausted_at != Some(self.file.stamp())
     }
 
     /// Looks at the file, if it is open. Gives whether it still seems to be the one that was read.
@@ -180,8 +179,7 @@ impl Tracked {
     }
 
     fn check(&mut self, open: &Open) -> io::Result<bool> {
-        let found = open.file.metadata()?;
-        self.file = Listed::new(std::mem::take(&mut self.file.path), &found);
+        self.file = open.file.listed(self.file.path.clone())?;
         let is_whole = self.file.is_packed() || self.file.size >= open.taken;
         let is_same = is_whole && self.claim.fits(&open.file)?;
         if is_same {
@@ -191,52 +189,14 @@ impl Tracked {
     }
 
     /// Gives none if a followed file is no longer where it was listed.
-    fn open_file(&self, follow: bool) -> io::Result<Option<(File, Listed)>> {
-        let file = match File::open(&self.file.path) {
+    fn open_file(&self, follow: bool) -> io::Result<Option<(Opened, Listed)>> {
+        let file = match Opened::of(&self.file) {
             Err(error) if follow && error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
-        let found = Listed::new(self.file.path.clone(), &file.metadata()?);
+        let found = file.listed(self.file.path.clone())?;
         let is_same = (found.inode, found.born) == (self.file.inode, self.file.born);
         Ok((is_same || !follow).then_some((file, found)))
-    }
-
-    /// The first read of a stream of records that has just been opened.
-    fn start(
-        &mut self,
-        file: File,
-        follow: bool,
-        readers: &Readers,
-        out: &mut dyn SourceOutput,
-    ) -> Result<Step> {
-        let (mut reader, filler) = match readers.stream(&self.file.path, follow)? {
-            Start::Ready(reader, filler) => (*reader, filler),
-            Start::TooSoon => return Ok(Step::Done),
-            Start::Unreadable(why) => {
-                if self.claim.share.index == 0 {
-                    self.give_up(&why, self.claim.next.line, &[], out);
-                }
-                return Ok(Step::Done);
-            }
-        };
-        let bytes = unpack::unpacked(file.try_clone()?, &self.file.path)?;
-        reader.take_over(self.claim.unended, self.claim.unclosed);
-        let resumed_at = self.claim.next.offset;
-        let open = Open { file, bytes, reader, filler, taken: 0, resumed_at };
-        self.read_open(Box::new(open), follow, out)
-    }
-
-    /// From `offset` on: where the stretch ends that is all to be read, or all to be passed over.
-    fn stretch(&self, offset: u64) -> (u64, bool) {
-        let block = offset / BLOCK_BYTES;
-        let end = (block + 1) * BLOCK_BYTES;
-        let claims =
-            self.inherited.iter().chain([&self.claim]).filter(|claim| claim.share.owns(block));
-        match claims.map(|claim| claim.next.offset).max() {
-            _ if !self.claim.share.owns(block) => (end, false),
-            Some(done) if done > offset => (done.min(end), false),
-            _ => (end, true),
-        }
     }
 
     /// Reads once. With `follow`, the file's end is not taken for the end of a record.
@@ -248,71 +208,44 @@ impl Tracked {
     ) -> Result<Step> {
         let path = self.file.path.clone();
         let failure = || format!("cannot read {}", printable(path.display()));
+        // A listing may have told of a newer version than the one that is open.
+        let open = self.open.as_ref().map(|it| &it.file).or(self.whole.as_ref().map(|it| &it.file));
+        let version = open.map_or(self.file.version(), Opened::version);
         let step = if let Some(open) = self.open.take() {
             self.read_open(open, follow, out)
         } else if let Some(open) = self.whole.take() {
             self.read_whole(open, follow, readers, out)
+        } else if self.claim.finished.is_some() && self.claim.finished == self.file.version() {
+            Ok(Step::Done)
         } else {
             let Some((file, found)) = self.open_file(follow).with_context(failure)? else {
                 return Ok(Step::Done);
             };
             match readers.are_of_whole_files() {
                 true => self.start_whole(file, found, follow, readers, out),
-                false => self.start(file, follow, readers, out),
+                false => self.start((file, found), follow, readers, out),
             }
         };
-        let step = step.with_context(failure)?;
-        self.exhausted_at = (step == Step::Done).then_some((self.file.size, self.file.modified));
+        let step = match (step, &self.file.object) {
+            (Err(error), Some(_)) if follow && is_missing(&error) => return Ok(Step::Done),
+            // Its samples will show whether the new one goes on from what was read.
+            (Err(error), Some(object)) if is_caused_by(&error, storage::is_replaced) => {
+                self.file = match object.successor()? {
+                    Some(new) if new.version() != version => new,
+                    None if follow => return Ok(Step::Done),
+                    _ => return Err(error.context(failure())),
+                };
+                Step::More
+            }
+            (step, _) => step.with_context(failure)?,
+        };
+        self.exhausted_at = (step == Step::Done).then(|| self.file.stamp());
         Ok(step)
     }
 
-    fn read_open(
-        &mut self,
-        mut open: Box<Open>,
-        follow: bool,
-        out: &mut dyn SourceOutput,
-    ) -> Result<Step> {
-        let packing = Packing::of(&self.file.path);
-        let is_packed = packing.is_some();
-        let can_jump = !is_packed && !self.was_in_quotes && open.reader.can_jump();
-        let jumps = can_jump && open.taken < self.claim.next.offset;
-        if jumps {
-            open.taken = open.file.seek(SeekFrom::Start(self.claim.next.offset))?;
-            open.reader.jump(self.claim.next);
-        }
-        if (follow || jumps || open.taken == 0) && !self.check(&open)? {
-            return Ok(Step::Replaced);
-        }
-        let most = if open.taken == 0 { FIRST_READ_BYTES } else { READ_BYTES };
-        let filled = open.reader.fill(&mut open.bytes, most);
-        // A followed archive may still be being written. It is opened again when it grows.
-        self.is_cut_short = follow && filled.as_ref().is_err_and(unpack::is_cut_short);
-        let count = match filled {
-            Err(error) if let Some(packing) = packing.filter(|_| unpack::is_damage(&error)) => {
-                if !self.is_cut_short {
-                    let (line, record) = (open.reader.cursor().line, open.reader.unfinished());
-                    self.give_up(&packing.complaint(&error), line, record, out);
-                }
-                return Ok(Step::Done);
-            }
-            count => count?,
-        };
-        open.taken += count as u64;
-        if count > 0 {
-            self.last_alive = Instant::now();
-        } else if !follow && open.taken == 0 && open.reader.awaits_header() {
-            self.give_up("is empty, and so lacks its header", 1, &[], out);
-        } else if !follow || is_packed {
-            open.reader.finish();
-        }
-        filling(&mut open.filler, out, |out| self.deliver(&mut open.reader, out))?;
-        self.claim.sample(&open.file, &self.file)?;
-        if count > 0 || follow && !is_packed {
-            self.open = Some(open);
-        } else {
-            self.report_if_all_rejected(out);
-        }
-        Ok(if count > 0 { Step::More } else { Step::Done })
+    /// All of the file has been read. One that gave no row is read again after a restart, to say so.
+    fn note_end(&mut self) {
+        self.claim.finished = self.file.version().filter(|_| self.claim.gave_rows());
     }
 
     fn report_if_all_rejected(&self, out: &mut dyn SourceOutput) {
@@ -329,26 +262,6 @@ impl Tracked {
         let reason = format!("it {why}, so no more of it is read");
         out.reject(Reject::new(reason, format!("{name}:{line}"), record));
         out.unreadable(&format!("{} {why}", printable(name)));
-    }
-
-    fn deliver(&mut self, reader: &mut Reader, out: &mut dyn SourceOutput) -> Result<()> {
-        let partition = self.announce(PartitionState::Behind, out);
-        loop {
-            let (until, wanted) = self.stretch(reader.cursor().offset);
-            let (name, outcome) = (&self.claim.path, &mut self.outcome);
-            reader.read(until, wanted, &mut Delivery { name, partition, outcome, out })?;
-            self.claim.next = self.claim.next.max(reader.cursor());
-            if reader.cursor().offset < until {
-                break;
-            }
-        }
-        if let Some(why) = reader.take_damage() {
-            out.unreadable(&format!("{}: {why}", printable(&self.claim.path)));
-        }
-        self.claim.unclosed = reader.unclosed();
-        self.claim.unended = reader.unended().filter(|it| self.claim.returns_to(it));
-        self.note_outcome();
-        Ok(())
     }
 
     fn note_outcome(&mut self) {

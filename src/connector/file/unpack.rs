@@ -1,10 +1,11 @@
 //! Compressed files, which are known by their names.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
 use std::path::Path;
 
 use super::gzip::Gunzip;
+use super::opened::Opened;
+use crate::format::RandomAccess;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Packing {
@@ -27,27 +28,22 @@ impl Packing {
 }
 
 /// The bytes of the file that was opened at `path`, decompressed if its name says so.
-pub fn unpacked(file: File, path: &Path) -> io::Result<Box<dyn Read>> {
+pub fn unpacked(file: Opened, path: &Path) -> io::Result<Box<dyn Read>> {
     Ok(match Packing::of(path) {
         Some(Packing::Gzip) => Box::new(Gunzip::new(file)),
-        Some(Packing::Zstd) if file.metadata()?.len() > 0 => Box::new(zstd::Decoder::new(file)?),
+        Some(Packing::Zstd) if file.size()? > 0 => Box::new(zstd::Decoder::new(file)?),
         _ => Box::new(file),
     })
 }
 
 /// As `unpacked`, for a reader that seeks. What is decompressed goes to a temporary file.
-pub fn unpacked_file(file: File, path: &Path) -> io::Result<File> {
+pub fn unpacked_file(file: Opened, path: &Path) -> io::Result<Opened> {
     if Packing::of(path).is_none() {
         return Ok(file);
     }
     let mut copy = tempfile::tempfile()?;
     io::copy(&mut unpacked(file, path)?, &mut copy)?;
-    copy.rewind().map(|()| copy)
-}
-
-/// Whether an error lies in a file's bytes, rather than in getting at them.
-pub fn is_damage(error: &io::Error) -> bool {
-    error.raw_os_error().is_none()
+    copy.rewind().map(|()| Opened::Local(copy))
 }
 
 pub fn is_cut_short(error: &io::Error) -> bool {

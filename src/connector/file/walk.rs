@@ -14,13 +14,32 @@ use super::folders::Folder;
 /// Every file has an entry in every position, so their number has to be bounded.
 const MOST_FILES: usize = 100_000;
 
-enum Step {
+pub enum Step {
     Name(PathBuf),
     Wildcard(Pattern),
     /// `**`.
     Folders,
     /// As that, but only those named `name=value`.
     Partitions,
+}
+
+impl Step {
+    pub fn any() -> Step {
+        Step::Wildcard(Pattern::new("*").expect("the pattern is valid"))
+    }
+
+    /// Whether it leads to something of this name. The last two kinds lead only to folders.
+    pub fn takes(&self, name: &str, hidden: Hidden) -> bool {
+        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+        match self {
+            Step::Name(own) => own.as_os_str() == name,
+            _ if hidden.hides(name) => false,
+            Step::Wildcard(pattern) => pattern.matches_with(name, options),
+            _ if name.starts_with('.') => false,
+            Step::Folders => true,
+            Step::Partitions => Folder::named(name.as_bytes()).is_some(),
+        }
+    }
 }
 
 /// The names that are no data, beside those that start with a dot. No wildcard matches them.
@@ -51,6 +70,10 @@ pub fn has_wildcard(text: &str) -> bool {
 }
 
 pub fn glob(glob: &str, hidden: Hidden) -> Result<Vec<Match>> {
+    walk(glob, &steps(glob, glob)?, hidden)
+}
+
+pub fn steps(glob: &str, shown: &str) -> Result<Vec<Step>> {
     let step = |part: Component| {
         Ok(match &*part.as_os_str().to_string_lossy() {
             "**" => Step::Folders,
@@ -60,28 +83,32 @@ pub fn glob(glob: &str, hidden: Hidden) -> Result<Vec<Match>> {
     };
     let parts = Path::new(glob).components().filter(|part| *part != Component::CurDir);
     let steps = parts.map(step).collect::<Result<Vec<_>>>();
-    walk(glob, &steps.with_context(|| format!("`path` is a bad glob: {glob}"))?, hidden)
+    steps.with_context(|| format!("`path` is a bad glob: {shown}"))
+}
+
+pub fn check_count(shown: &str, files: usize) -> Result<()> {
+    ensure!(files <= MOST_FILES, "{shown} has more files than the limit of {MOST_FILES}");
+    Ok(())
 }
 
 /// What lies directly in a folder.
 pub fn folder(folder: &str, hidden: Hidden) -> Result<Vec<Match>> {
-    walk(folder, &[Step::Name(folder.into()), Step::Wildcard(Pattern::new("*")?)], hidden)
+    walk(folder, &[Step::Name(folder.into()), Step::any()], hidden)
 }
 
 /// What lies in a folder and in its `name=value` folders, at any depth.
 pub fn partitions(folder: &str, hidden: Hidden) -> Result<Vec<Match>> {
-    let steps = [Step::Name(folder.into()), Step::Partitions, Step::Wildcard(Pattern::new("*")?)];
+    let steps = [Step::Name(folder.into()), Step::Partitions, Step::any()];
     walk(folder, &steps, hidden)
 }
 
 /// What lies in a folder at any depth.
 pub fn tree(folder: &str) -> Result<Vec<Match>> {
-    let steps = [Step::Name(folder.into()), Step::Folders, Step::Wildcard(Pattern::new("*")?)];
+    let steps = [Step::Name(folder.into()), Step::Folders, Step::any()];
     walk(folder, &steps, Hidden::Underscored)
 }
 
 fn walk(shown: &str, steps: &[Step], hidden: Hidden) -> Result<Vec<Match>> {
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let (mut matches, mut entered) = (Vec::new(), HashSet::new());
     // Each with the index of its next step. Links come last, so that a folder goes by its own name.
     let (mut pending, mut links) = (vec![(PathBuf::new(), 0)], BTreeSet::new());
@@ -116,24 +143,18 @@ fn walk(shown: &str, steps: &[Step], hidden: Hidden) -> Result<Vec<Match>> {
         for entry in entries {
             let entry = entry.with_context(failure)?;
             let (name, Ok(kind)) = (entry.file_name(), entry.file_type()) else { continue };
-            let text = name.to_string_lossy();
-            let is_folder = !kind.is_file() && !text.starts_with('.');
             let next = match &steps[at] {
-                _ if hidden.hides(&text) => continue,
-                Step::Wildcard(pattern) if pattern.matches_with(&text, options) => at + 1,
-                Step::Folders if is_folder => at,
-                Step::Partitions if is_folder && Folder::named(text.as_bytes()).is_some() => at,
-                _ => continue,
+                step if !step.takes(&name.to_string_lossy(), hidden) => continue,
+                Step::Wildcard(_) => at + 1,
+                _ if kind.is_file() => continue,
+                _ => at,
             };
             reach(path.join(&name), next, kind.is_symlink());
         }
         if matches!(steps[at], Step::Folders | Step::Partitions) {
             reach(path.clone(), at + 1, false);
         }
-        ensure!(
-            matches.len() <= MOST_FILES,
-            "{shown} has more files than the limit of {MOST_FILES}"
-        );
+        check_count(shown, matches.len())?;
     }
     Ok(matches)
 }

@@ -3,7 +3,9 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::consumer::{
+    BaseConsumer, CommitMode, Consumer, ConsumerContext, ConsumerGroupMetadata,
+};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
@@ -86,6 +88,11 @@ impl Group {
             entry.set_metadata(note);
         }
         if list.count() == 0 { Ok(()) } else { self.consumer.commit(&list, mode) }
+    }
+
+    /// What a transaction needs to commit an offset for this group.
+    pub fn metadata(&self) -> Option<ConsumerGroupMetadata> {
+        self.consumer.group_metadata()
     }
 
     /// What the group has for each of a topic's partitions.

@@ -3,7 +3,7 @@
 use anyhow::{Error, Result};
 
 use super::key;
-use super::sender::{Headers, Records};
+use super::records::{Headers, Record};
 use crate::connector::SinkSpec;
 use crate::format::{self, Encoder, Side, registry};
 use crate::properties::{Configured, Values};
@@ -155,7 +155,7 @@ impl Messages {
     }
 
     /// The error is the reason to reject the row.
-    pub fn write(&mut self, row: &[Value], out: &mut Records) -> Result<(), String> {
+    pub fn record(&mut self, row: &[Value]) -> Result<Record<'_>, String> {
         let Messages { parts, columns, key_encoder, encoder, zone, key, value, headers, .. } = self;
         let (kind, row) = RowKind::split(row, self.are_upserts);
         let bare =
@@ -201,8 +201,8 @@ impl Messages {
                 Headers::put(name, value, headers);
             }
         }
-        out.push(has_key.then_some(key), has_value.then_some(value), timestamp, headers);
-        Ok(())
+        let (key, value) = (has_key.then_some(&key[..]), has_value.then_some(&value[..]));
+        Ok(Record { key, value, timestamp, headers: Headers(headers), partition: None })
     }
 }
 

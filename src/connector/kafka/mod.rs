@@ -13,7 +13,9 @@ mod login;
 mod message;
 mod partition;
 mod position;
+mod producer;
 pub mod properties;
+mod records;
 mod rows;
 mod sender;
 mod settings;
@@ -23,9 +25,11 @@ mod start;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod transactions;
 mod trial;
 mod watcher;
 
 pub use message::{METADATA, has_metadata, has_typed_parts, key_columns};
 pub use sink::KafkaSink;
 pub use source::KafkaSource;
+pub use transactions::KafkaTransactions;

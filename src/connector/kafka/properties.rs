@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 use super::client::{Client, PREFIX, SEE_THE_MANUAL};
 use super::message::{METADATA, Parts, headers_type, pick};
 use super::start::{Reset, Rules, StartFrom};
-use super::{key, trial};
+use super::{key, transactions, trial};
+use crate::connector::transactional::{DELIVERY_PROPERTY, check_delivery};
 use crate::connector::{Connector, Place, Role, SOURCE_PROPERTIES, Traits, Use};
 use crate::format::Direction;
 use crate::properties::{Configured, Definition, Kind, Property, Review, code, whole_match};
@@ -44,6 +45,8 @@ const WRITING: &[Property] = &[
     TOPIC.required(),
     Property::new("tombstones", Kind::Bool),
     Property::new(METADATA, Kind::Family),
+    DELIVERY_PROPERTY,
+    Property::new(transactions::PREFIX, Kind::Checked(transactions::check_prefix)),
 ];
 
 pub static INPUT: Connector = Connector {
@@ -84,6 +87,9 @@ pub static OUTPUT: Connector = Connector {
 
 fn check(review: &mut Review, role: Role) {
     let (client, mut remarks) = Client::translate(review.configured());
+    if matches!(role, Role::Sink { .. }) && check_delivery(review, transactions::PREFIX) {
+        remarks.extend(transactions::check_client(&client).err());
+    }
     if !remarks.iter().any(|remark| remark.refused) {
         remarks.extend(client.kerberos.as_ref().and_then(|login| login.check().err()));
         if let Err(reason) = trial::run(&client, matches!(role, Role::Sink { .. })) {

@@ -24,7 +24,10 @@ const OURS: &[(&str, &[&str])] = &[
     ("offsets are committed only once their rows have reached the sinks", &["enable.auto.commit"]),
     ("the source needs it to know that it has caught up", &["enable.partition.eof"]),
     ("the sink waits through an outage of any length", &["message.timeout.ms", "retries"]),
-    ("the sink writes at least once, without transactions", &["transactional.id"]),
+    (
+        "each task has its own; set delivery = 'exactly-once' and transactionalIdPrefix",
+        &["transactional.id"],
+    ),
     ("the client loads no plugins", &["plugin.library.paths"]),
     (
         "the sink makes its own batches, to keep records in order",

@@ -9,7 +9,8 @@ use super::client::Client;
 use super::health::Health;
 use super::message::Messages;
 use super::properties;
-use super::sender::{self, Outcome, Records};
+use super::records::Records;
+use super::sender::{self, Outcome};
 use crate::connector::{Place, Reject, Sink, SinkSpec};
 use crate::value::Value;
 
@@ -67,8 +68,9 @@ impl KafkaSink {
 
 impl Sink for KafkaSink {
     fn write(&mut self, row: &[Value]) -> Result<Result<(), String>> {
-        if let Err(reason) = self.messages.write(row, &mut self.records) {
-            return Ok(Err(reason));
+        match self.messages.record(row) {
+            Ok(record) => self.records.push(record),
+            Err(reason) => return Ok(Err(reason)),
         }
         if self.records.size() >= HANDED_OVER_AT {
             self.hand_over(MAX_UNSENT)?;

@@ -7,7 +7,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType::{RD_KAFKA_CONSUMER, RD_KAFKA_PRODUCER};
 
 use super::client::{Client, is_reference};
-use super::{fetcher, sender};
+use super::{fetcher, producer};
 
 struct Silent;
 
@@ -17,7 +17,7 @@ impl ClientContext for Silent {}
 /// files that the settings name, which only the supervisors may have.
 pub fn run(client: &Client, writes: bool) -> Result<(), String> {
     let (kind, mut config) = match writes {
-        true => (RD_KAFKA_PRODUCER, sender::config(client)),
+        true => (RD_KAFKA_PRODUCER, producer::config(client)),
         false => (RD_KAFKA_CONSUMER, fetcher::config(client, "")),
     };
     let settings = config.config_map();

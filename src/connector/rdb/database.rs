@@ -12,6 +12,9 @@ const MAX_MATCHES: usize = 1_000_000;
 /// How much longer than `timeout` a task waits, so that a server that works gives up first.
 pub const GRACE: Duration = Duration::from_secs(1);
 
+/// How long a transaction may idle if there is no `timeout`.
+pub const LONGEST_IDLE: Duration = Duration::from_secs(30);
+
 /// What a failure means for the work in hand.
 #[derive(Debug)]
 pub enum Failure {
@@ -25,13 +28,23 @@ pub enum Failure {
     Unexplained(String),
 }
 
+impl Failure {
+    pub fn cause(&self) -> &str {
+        let (Failure::Outage(cause)
+        | Failure::Refused(cause)
+        | Failure::Fatal(cause)
+        | Failure::Unexplained(cause)) = self;
+        cause
+    }
+}
+
 /// A statement with `?` for its parameters.
 pub struct Statement<'a> {
     pub sql: &'a str,
     pub types: &'a [Type],
 }
 
-/// An INSERT or a DELETE.
+/// A statement that gives no rows.
 pub struct Write<'a> {
     pub sql: String,
     /// They go row by row, and none is nested.
@@ -88,8 +101,9 @@ pub trait Database {
     fn layout(&mut self, table: &TableName) -> Result<Layout, Failure>;
 
     /// Runs statements in one transaction, and commits only once they have answered. So one that
-    /// was given up on cannot take effect later.
-    fn write(&mut self, statements: &[Write]) -> Result<(), Failure>;
+    /// was given up on cannot take effect later. A `guard` goes first, and unless it changes a row,
+    /// nothing is done and the answer is false.
+    fn write(&mut self, guard: Option<&Write>, statements: &[Write]) -> Result<bool, Failure>;
 }
 
 /// Adds a row to those that a lookup has found.

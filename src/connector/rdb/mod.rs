@@ -6,6 +6,7 @@ mod lookup;
 mod mysql;
 mod nested;
 mod postgres;
+mod progress;
 pub mod properties;
 mod scan;
 mod sink;
@@ -14,8 +15,10 @@ mod sqlite;
 mod table;
 #[cfg(test)]
 mod tests;
+mod transactions;
 mod url;
 
 pub use lookup::DatabaseLookup;
 pub use scan::DatabaseScan;
 pub use sink::DatabaseSink;
+pub use transactions::DatabaseTransactions;

@@ -1,7 +1,9 @@
 //! The properties of RDBInput, RDBDataSource and RDBOutput.
 
 use super::url::Address;
+use crate::connector::transactional::{DELIVERY_PROPERTY, check_delivery};
 use crate::connector::{Connector, Role, SOURCE_PROPERTIES, Traits, Use};
+use crate::descriptor::PROGRESS_TABLE;
 use crate::format::fit::find_column;
 use crate::properties::{Definition, Kind, Property, Review, code};
 use crate::value::Column;
@@ -24,6 +26,8 @@ const CACHE: &[Property] = &[
 
 const TABLE: &[Property] =
     &[Property::new("table", Kind::Text).required(), Property::new("key", Kind::Text)];
+
+const WRITING: &[Property] = &[DELIVERY_PROPERTY, Property::new(PROGRESS_TABLE, Kind::Text)];
 
 const RANGE: &[Property] = &[
     Property::new("rangeColumn", Kind::Text),
@@ -73,7 +77,7 @@ pub static OUTPUT: Connector = Connector {
             name: "RDBOutput",
             class: None,
             prefix: "datasource.rdb.",
-            properties: &[CONNECTION, TABLE],
+            properties: &[CONNECTION, TABLE, WRITING],
         },
     )
 };
@@ -83,6 +87,9 @@ fn check(review: &mut Review, role: Role) {
         for name in address.ignored {
             review.warn("url", format!("the parameter `{name}` of `url` has no effect"));
         }
+    }
+    if let Role::Sink { .. } = role {
+        check_delivery(review, PROGRESS_TABLE);
     }
     if let Role::Source { columns, .. } = role
         && let Some(name) = review.values().text("rangeColumn")

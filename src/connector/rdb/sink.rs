@@ -6,64 +6,88 @@ use super::connection::Connection;
 use super::properties::{OUTPUT, key_columns};
 use super::table::Table;
 use crate::connector::{Place, Reject, Sink, SinkSpec};
-use crate::value::{Column, Row, RowKind, Type, Value, Zone};
+use crate::value::{Column, Row, RowKind, Value};
 
-const MAX_ROWS: usize = 1000;
+pub const MAX_ROWS: usize = 1000;
 /// Under the least that any of them allows in a statement, SQLite's 32,766.
 const MAX_PARAMETERS: usize = 30_000;
 /// Under the 4 MiB of MySQL 5.7's `max_allowed_packet`.
 const MAX_BYTES: usize = 1 << 20;
 
+/// The rows of one transaction.
+#[derive(Default)]
+pub struct Batch {
+    pub rows: Vec<Row>,
+    bytes: usize,
+}
+
+impl Batch {
+    fn size(row: &[Value]) -> usize {
+        let size = |value: &Value| match value {
+            Value::String(text) => text.len(),
+            Value::Decimal(_) => 0,
+            other => other.heap_bytes(),
+        };
+        row.iter().map(size).sum()
+    }
+
+    /// An empty one has room for any row.
+    pub fn has_room_for(&self, row: &[Value]) -> bool {
+        let rows = self.rows.len() + 1;
+        rows == 1
+            || rows <= MAX_ROWS
+                && rows * row.len() <= MAX_PARAMETERS
+                && self.bytes + Batch::size(row) <= MAX_BYTES
+    }
+
+    pub fn push(&mut self, row: Row) {
+        self.bytes += Batch::size(&row);
+        self.rows.push(row);
+    }
+}
+
+/// An output's connection and table, neither of which has been tried.
+pub fn target(spec: &SinkSpec, place: &Place) -> Result<(Connection, Table)> {
+    let values = OUTPUT.definition.open(&spec.connector)?;
+    let zone = Column::zone_of_all(&spec.columns, &place.zone);
+    let connection = Connection::new(&values, zone)?.for_writing();
+    let name = values.text("table").unwrap_or("");
+    let key = key_columns(values.text("key").unwrap_or(""), &spec.columns);
+    let key = key.map_err(anyhow::Error::msg)?;
+    ensure!(!key.is_empty() || !RowKind::ends(&spec.columns), "rows that update need a `key`");
+    let table = Table::new(connection.address.product, name, &spec.columns, key, zone);
+    Ok((connection, table))
+}
+
 pub struct DatabaseSink {
     connection: Connection,
     table: Table,
-    batch: Vec<Row>,
-    bytes: usize,
+    batch: Batch,
     rejects: Vec<Reject>,
-    zone: Zone,
-    /// The TIME columns that have a fraction, which a TIME's usual text would lose.
-    fine_times: Vec<(usize, Column)>,
 }
 
 impl DatabaseSink {
     pub fn open(spec: &SinkSpec, place: &Place) -> Result<DatabaseSink> {
-        let values = OUTPUT.definition.open(&spec.connector)?;
-        let zone = Column::zone_of_all(&spec.columns, &place.zone);
-        let mut connection = Connection::new(&values, zone)?.for_writing();
-        let name = values.text("table").unwrap_or("");
-        let key = key_columns(values.text("key").unwrap_or(""), &spec.columns);
-        let key = key.map_err(anyhow::Error::msg)?;
-        ensure!(!key.is_empty() || !RowKind::ends(&spec.columns), "rows that update need a `key`");
-        let table = Table::new(connection.address.product, name, &spec.columns, key, zone);
+        let (mut connection, table) = target(spec, place)?;
         connection.try_first(&mut |database| table.check(database))?;
-        let (batch, rejects, zone) = (Vec::new(), Vec::new(), zone.clone());
-        let is_fine = |(_, it): &(usize, Column)| it.ty == Type::Time && it.fraction_digits() > 0;
-        let fine_times = spec.columns.iter().cloned().enumerate().filter(is_fine).collect();
-        Ok(DatabaseSink { fine_times, connection, table, batch, bytes: 0, rejects, zone })
+        Ok(DatabaseSink { connection, table, batch: Batch::default(), rejects: Vec::new() })
     }
 
     fn send_batch(&mut self) -> Result<()> {
-        let batch = std::mem::take(&mut self.batch);
-        self.bytes = 0;
+        let rows = std::mem::take(&mut self.batch).rows;
         self.connection.doubt();
-        if batch.is_empty() { Ok(()) } else { self.send(&batch) }
+        if rows.is_empty() { Ok(()) } else { self.send(&rows) }
     }
 
     /// Halves a refused batch until the rows to blame stand alone. The others keep their order.
     fn send(&mut self, rows: &[Row]) -> Result<()> {
         let table = &self.table;
-        let outcome = self
-            .connection
-            .persist(&mut |database| table.check(database), |database| table.write(database, rows));
+        let outcome = self.connection.persist(&mut |database| table.check(database), |database| {
+            table.write(database, None, rows)
+        });
         match (outcome?, rows) {
-            (Ok(()), _) => {}
-            (Err(reason), [row]) => {
-                let (kind, row) = RowKind::split(row, table.updates);
-                let mut values = Vec::from_iter(table.updates.then(|| kind.symbol().to_owned()));
-                values.extend(row.iter().map(|value| value.to_text(&self.zone)));
-                let record = values.join(",");
-                self.rejects.push(Reject::new(reason, table.written.clone(), record.as_bytes()));
-            }
+            (Ok(_), _) => {}
+            (Err(reason), [row]) => self.rejects.push(table.reject(reason, row)),
             (Err(_), _) => {
                 let (first, second) = rows.split_at(rows.len() / 2);
                 self.send(first)?;
@@ -79,26 +103,10 @@ impl Sink for DatabaseSink {
         if let Err(reason) = self.table.check_row(row) {
             return Ok(Err(reason));
         }
-        let size = |value: &Value| match value {
-            Value::String(text) => text.len(),
-            Value::Decimal(_) => 0,
-            other => other.heap_bytes(),
-        };
-        let bytes: usize = row.iter().map(size).sum();
-        let rows = self.batch.len() + 1;
-        if rows > MAX_ROWS || rows * row.len() > MAX_PARAMETERS || self.bytes + bytes > MAX_BYTES {
+        if !self.batch.has_room_for(row) {
             self.send_batch()?;
         }
-        let mut row = Row::from(row);
-        for (place, column) in &self.fine_times {
-            if let Some(time) = row.get_mut(*place).filter(|time| !time.is_null()) {
-                let mut text = Vec::new();
-                time.write_for(column, &self.zone, &mut text);
-                *time = Value::from(&*String::from_utf8_lossy(&text));
-            }
-        }
-        self.batch.push(row);
-        self.bytes += bytes;
+        self.batch.push(self.table.prepare(row.into()));
         Ok(Ok(()))
     }
 

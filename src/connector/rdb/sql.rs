@@ -31,7 +31,10 @@ impl TableName {
             None if product == Product::Postgres => part[0].to_ascii_lowercase(),
             None => part[0].into(),
         };
-        let parts: Vec<_> = PART.captures_iter(written.trim()).map(unquoted).collect();
+        TableName::of(product, PART.captures_iter(written.trim()).map(unquoted).collect())
+    }
+
+    pub fn of(product: Product, parts: Vec<String>) -> TableName {
         let quoted: Vec<_> = parts.iter().map(|part| quote(product, part)).collect();
         TableName { parts, sql: quoted.join(".") }
     }

@@ -75,16 +75,21 @@ impl Sqlite {
         Ok(found)
     }
 
-    fn store(&self, statements: &[Write]) -> Result<(), Failure> {
+    fn store(&self, guard: Option<&Write>, statements: &[Write]) -> Result<bool, Failure> {
         // A table declared ON CONFLICT FAIL would keep the rows before a refused one.
         let transaction = self.connection.unchecked_transaction()?;
-        for Write { sql, values } in statements {
+        let run = |Write { sql, values }: &Write| {
             let values = values.iter().map(|(value, _)| self.bind(value));
             let values = params_from_iter(values.collect::<Result<Vec<_>, _>>()?);
             let done = transaction.prepare_cached(sql).and_then(|mut it| it.execute(values));
-            done.map_err(|error| self.blame(sql, error.into()))?;
+            done.map_err(|error| self.blame(sql, error.into()))
+        };
+        if guard.map(run).transpose()? == Some(0) {
+            return Ok(false);
         }
-        Ok(transaction.commit()?)
+        statements.iter().try_for_each(|statement| run(statement).map(drop))?;
+        transaction.commit()?;
+        Ok(true)
     }
 
     fn bind(&self, value: &Value) -> Result<Stored, Failure> {
@@ -147,8 +152,8 @@ impl Database for Sqlite {
         Ok(Layout { columns, rolls_back: true, unique_indexes: None })
     }
 
-    fn write(&mut self, statements: &[Write]) -> Result<(), Failure> {
-        let stored = self.store(statements);
+    fn write(&mut self, guard: Option<&Write>, statements: &[Write]) -> Result<bool, Failure> {
+        let stored = self.store(guard, statements);
         // Rows in a file that has lost its name are lost with it.
         self.check_file()?;
         stored

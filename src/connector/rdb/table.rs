@@ -9,6 +9,7 @@ use super::database::{ColumnKind, Database, Failure, UniqueIndex, Write};
 use super::nested::flatten;
 use super::sql::{self, TableName};
 use super::url::Product;
+use crate::connector::Reject;
 use crate::descriptor::types_of;
 use crate::format::position_by_name;
 use crate::value::{Column, Row, RowKind, Type, Value, Zone};
@@ -17,13 +18,15 @@ pub struct Table {
     product: Product,
     /// As the script has it.
     pub written: String,
-    name: TableName,
+    pub name: TableName,
     stream_columns: Vec<String>,
     types: Vec<Type>,
     key: Vec<usize>,
     /// The rows end in their kind, which is none of `stream_columns`.
     pub updates: bool,
     zone: Zone,
+    /// The TIME columns that have a fraction, which a TIME's usual text would lose.
+    fine_times: Vec<(usize, Column)>,
     target: RefCell<Target>,
     has_warned: Cell<bool>,
 }
@@ -49,8 +52,10 @@ impl Table {
     ) -> Table {
         let updates = RowKind::ends(columns);
         let columns = RowKind::strip(columns, updates);
+        let is_fine = |(_, it): &(usize, Column)| it.ty == Type::Time && it.fraction_digits() > 0;
         Table {
             product,
+            fine_times: columns.iter().cloned().enumerate().filter(is_fine).collect(),
             written: written.into(),
             name: TableName::new(product, written),
             stream_columns: columns.iter().map(|column| column.name.clone()).collect(),
@@ -111,6 +116,11 @@ impl Table {
         Ok(())
     }
 
+    /// Whether, as of the last check, a transaction that fails is known to leave none of its rows.
+    pub fn rolls_back(&self) -> bool {
+        self.target.borrow().rolls_back
+    }
+
     /// Why a row could be neither found again nor deleted.
     pub fn check_row(&self, row: &[Value]) -> Result<(), String> {
         match self.key.iter().find(|column| self.updates && row[**column].is_null()) {
@@ -119,8 +129,33 @@ impl Table {
         }
     }
 
+    /// A row as `write` takes it.
+    pub fn prepare(&self, mut row: Row) -> Row {
+        for (place, column) in &self.fine_times {
+            if let Some(time) = row.get_mut(*place).filter(|time| !time.is_null()) {
+                let mut text = Vec::new();
+                time.write_for(column, &self.zone, &mut text);
+                *time = Value::from(&*String::from_utf8_lossy(&text));
+            }
+        }
+        row
+    }
+
+    pub fn reject(&self, reason: String, row: &[Value]) -> Reject {
+        let (kind, row) = RowKind::split(row, self.updates);
+        let mut values = Vec::from_iter(self.updates.then(|| kind.symbol().to_owned()));
+        values.extend(row.iter().map(|value| value.to_text(&self.zone)));
+        Reject::new(reason, self.written.clone(), values.join(",").as_bytes())
+    }
+
     /// Makes all of the changes, or none. Making them again leaves the same table, if it has a key.
-    pub fn write(&self, database: &mut dyn Database, rows: &[Row]) -> Result<(), Failure> {
+    /// `guard` and the answer are those of `Database::write`.
+    pub fn write(
+        &self,
+        database: &mut dyn Database,
+        guard: Option<&Write>,
+        rows: &[Row],
+    ) -> Result<bool, Failure> {
         let target = self.target.borrow();
         if rows.len() > 1 && !target.rolls_back {
             return Err(Failure::Refused("this table takes one row at a time".into()));
@@ -154,7 +189,7 @@ impl Table {
                 sql::insert(self.product, &self.name.sql, &target.columns, &self.key, stored.len());
             statements.push(Write { sql, values: values.collect() });
         }
-        database.write(&statements).map_err(|failure| match failure {
+        database.write(guard, &statements).map_err(|failure| match failure {
             Failure::Fatal(cause) | Failure::Unexplained(cause) => {
                 let lack = match cause.contains("ON CONFLICT") {
                     true => " has no primary key or unique index on the columns of `key`",

@@ -2,11 +2,15 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// The machine's memory, or its container's limit if that is less.
 pub fn limit() -> u64 {
-    let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).unwrap_or(u64::MAX).min(physical())
+    static LIMIT: LazyLock<u64> = LazyLock::new(|| {
+        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        cgroup_limit(&membership, Path::new("/sys/fs/cgroup")).unwrap_or(u64::MAX).min(physical())
+    });
+    *LIMIT
 }
 
 fn physical() -> u64 {

@@ -7,6 +7,7 @@ mod input;
 mod memory;
 mod open;
 mod reader;
+mod runner;
 mod scripted;
 mod scripted_source;
 mod socket;
@@ -66,7 +67,9 @@ pub fn drive_bolt(mut bolt: Bolt, port: &mut impl Inbox) -> Result<()> {
     loop {
         let mut next = port.receive(false)?;
         if next.is_none() {
-            bolt.on_idle(port)?;
+            if bolt.on_idle(port)? {
+                continue;
+            }
             next = port.receive(true)?;
         }
         let Some((from, id, message)) = next else { return Ok(()) };

@@ -7,19 +7,19 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded, unbounded};
 
 use super::change_feed::ChangeFeed;
+use super::runner::OnThread;
 use super::scripted::{self, ScriptedFeed};
 use super::{Command, Control, Mode, Request, TaskId, memory, reader};
-use crate::checkpoint::{Plan, Store};
-use crate::connector::{self, Place, Sink, Source, SourceOptions, SourceSpec};
+use crate::checkpoint::{Background, Plan, Runner, Store};
+use crate::connector::{self, Place, Sink, SinkSpec, Source, SourceOptions, SourceSpec};
 use crate::descriptor::user::{STORM_BOLT, STORM_SPOUT};
-use crate::descriptor::{
-    Component, ComponentKind, Descriptor, LookupSpec, OperatorKind, OperatorSpec,
-};
-use crate::operator::{self, Lookup, Resources};
+use crate::descriptor::{Component, ComponentKind, Descriptor, LookupSpec, OperatorSpec};
+use crate::operator::{self, Lookup, Operator, Resources};
 use crate::settings::PARTIAL_AGGREGATION;
+use crate::spill::{self, Budget};
 use crate::task::{
     Bolt, Chain, ChainedSink, Coordinator, Feed, Metrics, Outputs, Snapshots, SourceReader, Spout,
-    Stage, Task,
+    Stage, StagedSink, Task,
 };
 use crate::user::{self, OnStorm, Site, StormBolt, StormSpout};
 use crate::value::RowKind;
@@ -43,7 +43,8 @@ impl Application {
         env: BTreeMap<String, String>,
         mode: Mode,
     ) -> Result<Application> {
-        let store = if mode.is_real() { Store::of(&descriptor, &env)? } else { None };
+        let open = || Store::with_patience(&descriptor, &env, crate::storage::FOREVER);
+        let store = if mode.is_real() { open()? } else { None };
         Ok(Application { descriptor, run, env, mode, store, storm: None })
     }
 }
@@ -58,9 +59,10 @@ pub struct Hosted {
     attempt: u64,
     pub control: Control,
     pub(super) requests: Receiver<Request>,
-    /// Says that a spout's feed may have a chunk.
+    /// Says that a spout's feed may have a chunk, or that the task's background has done a job.
     pub wake: Receiver<()>,
     pub pulse: reader::Pulse,
+    pub runner: Arc<dyn Runner>,
 }
 
 impl Hosted {
@@ -76,6 +78,8 @@ impl Hosted {
             .with_context(|| format!("the descriptor has no component {}", id.component))?;
         let ((to_feed, requests), (waker, wake)) = (unbounded(), bounded(1));
         let metered = std::iter::once(&components[component]).chain(&components[component].chained);
+        let name = format!("{id} store");
+        let runner = Arc::new(OnThread { name, waker: waker.clone(), wake: wake.clone() });
         let control = Control {
             command,
             metrics: metered.map(|it| (it.id.clone(), Metrics::default())).collect(),
@@ -84,7 +88,17 @@ impl Hosted {
             answers: Arc::default(),
         };
         let (index, pulse) = (id.index, reader::Pulse::default());
-        Ok(Hosted { application, component, index, attempt, control, requests, wake, pulse })
+        Ok(Hosted {
+            application,
+            component,
+            index,
+            attempt,
+            control,
+            requests,
+            wake,
+            pulse,
+            runner,
+        })
     }
 
     pub fn task(&self) -> Task<'_> {
@@ -97,7 +111,7 @@ impl Hosted {
         self.task().component.is_source()
     }
 
-    fn metrics(&self) -> Metrics {
+    pub fn metrics(&self) -> Metrics {
         self.control.metrics[0].1.clone()
     }
 
@@ -156,8 +170,8 @@ impl Hosted {
     }
 
     pub fn spout_with(&self, feed: Box<dyn Feed>) -> Result<Spout> {
-        let coordinator =
-            |(store, plan)| Coordinator::new(self.task(), store, plan, self.metrics());
+        let background = Background::on(self.runner.clone());
+        let coordinator = |store| Coordinator::new(self.task(), store, background, self.metrics());
         let stepped = self.application.mode == Mode::Test;
         Spout::new(self.task(), feed, self.store()?.map(coordinator), stepped)
     }
@@ -200,29 +214,63 @@ impl Hosted {
         let component = self.task().component;
         self.bolt_with(match component.is_query() {
             true => Stage::Query(Box::new(self.chain()?)),
+            false if self.stages_rows() => Stage::Staged(Box::new(self.staged_sink()?)),
             false => Stage::Sink(self.sink(component)?),
         })
     }
 
-    pub fn bolt_with(&self, stage: Stage) -> Result<Bolt> {
-        let task = self.task();
-        let snapshots = self.store()?.map(|(store, plan)| Snapshots::new(task, store, plan));
-        let max_state_bytes = task.descriptor.size("stormcql.state.maxBytes");
-        let max_state_bytes = max_state_bytes.unwrap_or_else(|| memory::limit() / 2);
-        Bolt::new(task, stage, self.outputs()?, snapshots, max_state_bytes, self.metrics())
+    pub fn stages_rows(&self) -> bool {
+        let Application { descriptor, store, mode, .. } = &*self.application;
+        mode.is_real()
+            && store.is_some()
+            && descriptor.staging_target(self.task().component).is_some()
     }
 
-    fn chain(&self) -> Result<Chain> {
+    fn staged_sink(&self) -> Result<StagedSink> {
+        let (task, env) = (self.task(), &self.application.env);
+        let ComponentKind::Sink { spec, .. } = &task.component.kind else {
+            anyhow::bail!("it is no sink")
+        };
+        let (connector, serde) = (spec.connector.with_env(env)?, spec.serde.with_env(env)?);
+        let (spec, place) =
+            (SinkSpec { connector, serde, ..spec.clone() }, self.place(task.component));
+        StagedSink::new(
+            task,
+            connector::open_transactional(&spec, &place, self.control.command.clone())?,
+        )
+    }
+
+    pub fn bolt_with(&self, stage: Stage) -> Result<Bolt> {
+        let task = self.task();
+        let snapshots = self.store()?.map(|(store, plan)| {
+            Snapshots::new(task, store, plan).in_background(Background::on(self.runner.clone()))
+        });
+        Bolt::new(task, stage, self.outputs()?, snapshots, self.max_state_bytes(), self.metrics())
+    }
+
+    pub fn max_state_bytes(&self) -> u64 {
+        let set = self.application.descriptor.size("stormcql.state.maxBytes");
+        set.unwrap_or_else(|| memory::limit() / 2)
+    }
+
+    pub fn chain(&self) -> Result<Chain> {
         let hosted = self.clone();
         let build = move || {
-            let Task { descriptor, component, .. } = hosted.task();
-            user::build(component, &hosted.site(), |spec: &OperatorSpec| {
-                let lookup = spec.kind.lookup().map(|it| hosted.lookup(it.clone())).transpose()?;
-                let no_partial_aggregation = !descriptor.flag(PARTIAL_AGGREGATION);
-                operator::build(component, spec, Resources { lookup, no_partial_aggregation })
+            let Application { descriptor, env, .. } = &*hosted.application;
+            let budget = Budget::of(descriptor, env, (memory::limit(), hosted.max_state_bytes()))?;
+            user::build(hosted.task().component, &hosted.site(), |spec: &OperatorSpec| {
+                let (hosted, spec) = (hosted.clone(), spec.clone());
+                spill::within(&budget, Box::new(move || hosted.operator(&spec)))
             })
         };
         Chain::new(self.task(), Box::new(build), self.metrics())
+    }
+
+    fn operator(&self, spec: &OperatorSpec) -> Result<Box<dyn Operator>> {
+        let Task { descriptor, component, .. } = self.task();
+        let lookup = spec.kind.lookup().map(|it| self.lookup(it.clone())).transpose()?;
+        let no_partial_aggregation = !descriptor.flag(PARTIAL_AGGREGATION);
+        operator::build(component, spec, Resources { lookup, no_partial_aggregation })
     }
 
     fn lookup(&self, mut spec: LookupSpec) -> Result<Box<dyn Lookup>> {
@@ -262,10 +310,11 @@ impl Hosted {
                 if spec.connector.name == STORM_BOLT {
                     return Ok(Box::new(StormBolt::open(&spec, stream, &self.site())?));
                 }
-                let place = self.place(component);
-                let sink = connector::open_sink(&spec, &place, command)?;
-                let defers = place.checkpoints && gets_updates(component, descriptor);
-                Ok(if defers { connector::defer_upserts(sink, written, place) } else { sink })
+                anyhow::ensure!(
+                    !spec.is_exactly_once(),
+                    "it cannot write exactly once without checkpoints"
+                );
+                connector::open_sink(&spec, &self.place(component), command)
             }
             Mode::DryRun | Mode::LiveDryRun => {
                 scripted::printer(descriptor, stream, &spec, &component.zone, command)
@@ -276,10 +325,4 @@ impl Hosted {
             Mode::Test => scripted::recorder(stream, &spec, &component.zone, command),
         }
     }
-}
-
-/// Whether a sink gets the upserts of a query that updates, rather than rows that only grow.
-fn gets_updates(sink: &Component, descriptor: &Descriptor) -> bool {
-    let senders = sink.inputs.iter().filter_map(|edge| descriptor.component(&edge.from));
-    senders.flat_map(|it| &it.operators).any(|it| matches!(it.kind, OperatorKind::Upsert(_)))
 }

@@ -91,7 +91,9 @@ impl Handshake {
         let path = &self.conf.descriptor;
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read {}", path.display()))?;
-        conceal_env(&self.conf.env, &text);
+        let mut env = self.conf.env.clone();
+        crate::storage::take_submitted_variables(&mut env);
+        conceal_env(&env, &text);
         let mut descriptor =
             Descriptor::from_json(&text).context("this worker does not fit the descriptor")?;
         descriptor.name = self.conf.name.clone().unwrap_or(descriptor.name);
@@ -114,13 +116,18 @@ impl Handshake {
                 );
             }
         }
+        if self.conf.hub.is_none() {
+            // Storm keeps this folder for each worker, under `storm.local.dir`.
+            let folder = std::path::absolute(self.pid_dir.with_file_name("tmp"))?;
+            crate::spill::settle_on_cluster(&mut descriptor, &self.context.componentid, &folder);
+        }
         match &self.conf.cwd {
             Some(folder) if folder.is_dir() => std::env::set_current_dir(folder)
                 .with_context(|| format!("cannot enter {}", folder.display()))?,
             Some(folder) => self.refuse_relative_paths(&descriptor, folder)?,
             None => {}
         }
-        Ok((descriptor, self.conf.run.clone(), self.conf.env.clone()))
+        Ok((descriptor, self.conf.run.clone(), env))
     }
 
     /// They would lead into the Storm worker's own folder, which is deleted with the application.

@@ -1,7 +1,7 @@
 //! A spout in Storm's lockstep: each command is answered with any emits, and then a `sync`.
 
 use std::io::BufRead;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -12,6 +12,9 @@ use super::streams::Streams;
 use crate::engine::host::{self, Hosted};
 use crate::task::message::Message;
 use crate::task::{Peer, SpoutPort};
+
+/// Longer than any period of marks, and well within the time that Storm waits for a `sync`.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
 struct Port<'a> {
     streams: &'a Streams,
@@ -42,12 +45,22 @@ pub fn run(
             SpoutCommand::Activate => spout.set_stopped(false),
             SpoutCommand::Deactivate => spout.set_stopped(true),
         }
-        let due = spout.poll(host::now(), &mut port)?;
+        let mut due = spout.poll(host::now(), &mut port)?;
         // Storm would ask again in a millisecond. Waiting here is cheaper, and sends a row the
         // moment that it comes, but it would hold up an ack.
         if command == SpoutCommand::Next && port.reply.is_empty() && !spout.awaits_answers() {
             _ = hosted.wake.recv_timeout(host::until(due));
             spout.poll(host::now(), &mut port)?;
+        }
+        // Storm gives a deactivated spout nothing but answers, so it keeps a mark on its way.
+        let began = Instant::now();
+        while spout.is_winding_down()
+            && port.reply.is_empty()
+            && !spout.awaits_answers()
+            && began.elapsed() < LONGEST_WAIT
+        {
+            _ = hosted.wake.recv_timeout(host::until(due));
+            due = spout.poll(host::now(), &mut port)?;
         }
         // A pause is no stall.
         if spout.marks_acked() > marks_acked || command == SpoutCommand::Activate {

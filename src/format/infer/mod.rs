@@ -7,7 +7,6 @@ mod scalar;
 mod text;
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io;
 
 use anyhow::{Result, anyhow, bail};
@@ -88,10 +87,10 @@ pub(super) fn row_of(mut fields: Vec<Column>, notes: &mut Notes) -> Option<Type>
 }
 
 /// `start` is the start of a file, or all of it if `is_whole`. `file` opens one that can be sought.
-pub fn infer(
+pub fn infer<F: super::RandomAccess>(
     start: &[u8],
     is_whole: bool,
-    file: impl FnOnce() -> io::Result<File>,
+    file: impl FnOnce() -> io::Result<F>,
 ) -> Result<Inferred> {
     let mut inferred = match start {
         [b'P', b'A', b'R', b'1' | b'E', ..=8 | 0xE..=0x1F, ..] => {

@@ -1,6 +1,7 @@
 //! Reading a Parquet file: row group after row group, and in each a batch of rows at a time.
 
 mod assemble;
+mod chunk;
 mod column;
 mod footer;
 mod guard;
@@ -9,7 +10,6 @@ mod plan;
 mod scalar;
 mod schema;
 
-use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -17,7 +17,7 @@ use parquet::file::metadata::ParquetMetaData;
 
 use super::PARQUET;
 use crate::format::infer::Field;
-use crate::format::{Dialect, FileOpener, FileReader, Record, Stop};
+use crate::format::{Dialect, FileOpener, FileReader, RandomAccess, Record, Stop};
 use crate::properties::Configured;
 use crate::value::{Column, Needed, Value, Zone};
 use assemble::{Assembler, Fault};
@@ -37,13 +37,13 @@ pub fn opener(serde: &Configured, zone: &Zone) -> Result<FileOpener> {
 }
 
 /// The columns that would hold all that a file has.
-pub fn describe(file: &File) -> Result<Vec<Field>, Stop> {
+pub fn describe(file: &dyn RandomAccess) -> Result<Vec<Field>, Stop> {
     let fields = schema::fields(footer::read(file)?.file_metadata().schema());
     Ok(fields.iter().map(|node| Field::of(&node.name, |notes| node.column(notes))).collect())
 }
 
 struct ParquetReader {
-    file: Arc<File>,
+    file: Arc<dyn RandomAccess>,
     metadata: ParquetMetaData,
     fields: Vec<Node>,
     dialect: Dialect,
@@ -63,11 +63,15 @@ struct ParquetReader {
 }
 
 impl ParquetReader {
-    fn open(file: File, dialect: Dialect, limit: usize) -> Result<ParquetReader, Stop> {
-        let metadata = footer::read(&file)?;
+    fn open(
+        file: Arc<dyn RandomAccess>,
+        dialect: Dialect,
+        limit: usize,
+    ) -> Result<ParquetReader, Stop> {
+        let metadata = footer::read(&*file)?;
         Ok(ParquetReader {
             fields: schema::fields(metadata.file_metadata().schema()),
-            file: Arc::new(file),
+            file,
             metadata,
             dialect,
             limit,

@@ -3,17 +3,18 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use apache_avro::Uuid;
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider};
+use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use url::Url;
 
 use crate::outage::Outage;
 use crate::properties::Values;
+use crate::storage::read_authorities;
 
 const CONTENT_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -351,17 +352,4 @@ fn escaped(subject: &str) -> impl fmt::Display {
     const ESCAPED: &percent_encoding::AsciiSet =
         &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(subject, ESCAPED)
-}
-
-fn read_authorities(path: &str) -> Result<RootCerts> {
-    let pem = std::fs::read(path).map_err(|error| anyhow!("cannot read {path}: {error}"))?;
-    let certificates = ureq::tls::parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    let certificates: Vec<_> = certificates.collect();
-    if certificates.is_empty() {
-        bail!("{path} holds no certificate in PEM form");
-    }
-    Ok(RootCerts::new_with_certs(&certificates))
 }

@@ -12,7 +12,9 @@ use crate::expr::list::ExprList;
 use crate::operator::Context;
 use crate::operator::aggregate::Grouper;
 use crate::operator::window::NO_TIME;
-use crate::state::{Entry, GroupTable, KeyTable, Slot, StateTable, Tables, Visit, table_names};
+use crate::state::{
+    Dirty, Entry, GroupTable, KeyTable, OwnedEntry, Slot, SlotTable, Tables, Visit, table_names,
+};
 use crate::value::{Value, Zone};
 
 pub struct BatchAggregate {
@@ -32,25 +34,43 @@ pub struct BatchAggregate {
 struct Batches {
     partitions: KeyTable,
     panes: Vec<Pane>,
+    dirty: Dirty,
 }
 
 impl Batches {
     fn pane(&mut self, partition: &[Value]) -> Result<&mut Pane> {
         self.partitions.check(partition)?;
-        Ok(self.partitions.intern_in(partition, &mut self.panes).1)
+        Ok(self.intern(partition).1)
+    }
+
+    /// A partition that is about to change.
+    #[inline]
+    fn intern(&mut self, partition: &[Value]) -> (Slot, &mut Pane) {
+        let (slot, pane) = self.partitions.intern_in(partition, &mut self.panes);
+        self.dirty.touch(slot);
+        (slot, pane)
     }
 }
 
 /// The header is the batch's number of rows, and the time of the first.
-impl StateTable for Batches {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        self.partitions.slots().try_for_each(|slot| {
-            let Fill { rows, opened_at } = self.panes[slot as usize].fill;
-            visit(Entry::new(&[rows as i64, opened_at].map(Value::Long), self.partitions.key(slot)))
-        })
+impl SlotTable for Batches {
+    fn slot_count(&self) -> usize {
+        self.partitions.slot_count()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        if !self.partitions.is_live(slot) {
+            return Ok(());
+        }
+        let Fill { rows, opened_at } = self.panes[slot as usize].fill;
+        visit(Entry::new(&[rows as i64, opened_at].map(Value::Long), self.partitions.key(slot)))
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [rows, opened_at] = entry.numbers()?;
         self.pane(entry.columns)?.fill = Fill { rows: rows.try_into()?, opened_at };
         Ok(())
@@ -76,6 +96,7 @@ impl BatchAggregate {
             batches: Batches {
                 partitions: KeyTable::new(input.partition_by.len()),
                 panes: Vec::new(),
+                dirty: Dirty::default(),
             },
             grouper: super::grouper(query, zone)?,
             groups: GroupTable::new(query.group_by.len(), &query.aggregates, Leaving::Never)?,
@@ -89,6 +110,7 @@ impl BatchAggregate {
         self.results.update(context, &mut self.groups, &pane.groups, cx)?;
         pane.groups.retain(|group| self.groups.turn_over(*group));
         pane.fill = Fill::default();
+        self.batches.dirty.touch(partition);
         Ok(())
     }
 }
@@ -100,7 +122,7 @@ impl Evaluator for BatchAggregate {
             return cx.reject(NO_TIME, row);
         };
         let key = self.partition_by.eval(row, &context);
-        let (partition, pane) = self.batches.partitions.intern_in(key, &mut self.batches.panes);
+        let (partition, pane) = self.batches.intern(key);
         if self.rule.is_past(pane.fill, time) {
             self.close(partition, &context, cx)?;
         }
@@ -132,7 +154,7 @@ impl Evaluator for BatchAggregate {
 
     fn bytes(&self) -> usize {
         let partitions = &self.batches.partitions;
-        partitions.bytes() + partitions.len() * size_of::<Pane>() + self.groups.bytes()
+        partitions.bytes() + partitions.len() * size_of::<Pane>() + self.groups.saved_bytes()
     }
 
     fn tables(&mut self) -> Tables<'_> {

@@ -10,7 +10,7 @@ use crate::descriptor::CqlSelect;
 use crate::expr::Expr;
 use crate::expr::list::ExprList;
 use crate::operator::{Context, Lookup};
-use crate::state::{KeyTable, Origin, RowTable, Slot, Tables, table_names};
+use crate::state::{KeyTable, Origin, RowTable, SHORT_LIST_BYTES, Slot, Tables, table_names};
 use crate::value::{Append, Value, Zone};
 
 pub struct Combine {
@@ -80,6 +80,8 @@ impl Combine {
 }
 
 impl Evaluator for Combine {
+    const SPILLS: bool = true;
+
     fn row(&mut self, inputs: &[usize], row: &[Value], cx: &mut Context) -> Result<()> {
         let arrival = cx.origin(row, self.inputs[inputs[0]].event_time);
         self.select.begin(&arrival.context(), false);
@@ -97,7 +99,8 @@ impl Evaluator for Combine {
     }
 
     fn bytes(&self) -> usize {
-        let queues = self.keys.len() * self.inputs.len() * size_of::<VecDeque<Slot>>();
+        let queues =
+            self.keys.len() * self.inputs.len() * (size_of::<VecDeque<Slot>>() + SHORT_LIST_BYTES);
         let rows: usize = self.inputs.iter().map(|input| input.rows.bytes()).sum();
         self.keys.bytes() + queues + rows + self.select.bytes()
     }
@@ -112,7 +115,7 @@ impl Evaluator for Combine {
 
     fn restored(&mut self) -> Result<()> {
         for input in 0..self.inputs.len() {
-            for slot in self.inputs[input].rows.slots_by_rank() {
+            for slot in self.inputs[input].rows.take_restored() {
                 self.enqueue(input, slot);
             }
         }

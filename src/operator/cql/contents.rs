@@ -9,7 +9,9 @@ use crate::expr::EvalContext;
 use crate::expr::aggregate::Sign;
 use crate::operator::join::{Chain, Change};
 use crate::operator::{Context, Lookup};
-use crate::state::{Entry, Origin, RowTable, Slot, StateTable, Tables, Visit, misfit, table_names};
+use crate::state::{
+    Dirty, Entry, Origin, OwnedEntry, RowTable, Slot, SlotTable, Tables, Visit, misfit, table_names,
+};
 use crate::value::{Value, Zone};
 
 pub struct Contents {
@@ -28,9 +30,23 @@ struct OneWay {
     /// Each is tagged with the number of the row that made it.
     joined: RowTable,
     made: HashMap<Slot, Vec<Slot>>,
+    /// By the slots of the rows that made them, so that each one's are saved together and in order.
+    dirty: Dirty,
+    maker_slots: usize,
 }
 
 impl OneWay {
+    fn add(&mut self, driver: Slot, slot: Slot) {
+        self.made.entry(driver).or_default().push(slot);
+        self.maker_slots = self.maker_slots.max(driver as usize + 1);
+        self.dirty.touch(driver);
+    }
+
+    fn remove_made_by(&mut self, driver: Slot) {
+        self.made.remove(&driver).into_iter().flatten().for_each(|slot| self.joined.remove(slot));
+        self.dirty.touch(driver);
+    }
+
     fn made_by<'a>(
         &'a self,
         drivers: &'a [Slot],
@@ -46,22 +62,30 @@ impl OneWay {
         let rows = &rows[self.input];
         let identity = |slot: &Slot| ((rows.origin(*slot).rank.0, rows.get(*slot)), *slot);
         let makers: HashMap<_, _> = drivers.iter().map(identity).collect();
-        for slot in self.joined.slots() {
+        for slot in Vec::from_iter(self.joined.slots()) {
             let own = &self.joined.get(slot)[start..][..rows.width()];
-            let maker = makers.get(&(self.joined.tag(slot), own)).ok_or_else(misfit)?;
-            self.made.entry(*maker).or_default().push(slot);
+            let maker = *makers.get(&(self.joined.tag(slot), own)).ok_or_else(misfit)?;
+            self.add(maker, slot);
         }
         Ok(())
     }
 }
 
-impl StateTable for OneWay {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        self.made.values().flatten().try_for_each(|slot| self.joined.visit(*slot, visit))
+impl SlotTable for OneWay {
+    fn slot_count(&self) -> usize {
+        self.maker_slots
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
-        self.joined.put(entry)
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        self.made.get(&slot).into_iter().flatten().try_for_each(|it| self.joined.visit(*it, visit))
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
+        self.joined.restore(entry).map(drop)
     }
 }
 
@@ -85,6 +109,8 @@ impl Contents {
                 input,
                 joined,
                 made: HashMap::default(),
+                dirty: Dirty::default(),
+                maker_slots: 0,
             }),
         })
     }
@@ -165,7 +191,7 @@ impl Contents {
                 if let Some(driver) = origin.driver.filter(|_| select.takes_leaving()) {
                     let slot = one_way.joined.insert(row, *origin);
                     one_way.joined.set_tag(slot, rows[input].origin(driver).rank.0);
-                    one_way.made.entry(driver).or_default().push(slot);
+                    one_way.add(driver, slot);
                 }
                 select.enter(row, origin, cx)
             })?;
@@ -176,9 +202,7 @@ impl Contents {
         } else if select.shows_rows() {
             join.fresh(rows, changes, is_driven, |row, origin| select.show(row, origin, cx))?;
         }
-        for slot in leaving.iter().filter_map(|driver| one_way.made.remove(driver)).flatten() {
-            one_way.joined.remove(slot);
-        }
+        leaving.iter().for_each(|driver| one_way.remove_made_by(*driver));
         join.settle();
         join.withdraw(rows, input, &changes[input].entering)?;
         changes[input].leaving = leaving;

@@ -6,8 +6,8 @@ use super::Evaluator;
 use super::select::Select;
 use crate::descriptor::CqlSelect;
 use crate::operator::join::IntervalJoiner;
-use crate::operator::{Context, Lookup, Waiting};
-use crate::state::Tables;
+use crate::operator::{Context, Due, Lookup, Time, Waiting};
+use crate::state::{Entry, Tables};
 use crate::value::{Value, Zone};
 
 pub struct Interval {
@@ -28,16 +28,22 @@ impl Interval {
 }
 
 impl Evaluator for Interval {
+    const SPILLS: bool = true;
+
     fn row(&mut self, inputs: &[usize], row: &[Value], cx: &mut Context) -> Result<()> {
         self.joiner.add(inputs, row, &mut self.select, cx)
     }
 
-    fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.joiner.expire_due(&mut self.select, cx)
+    fn due(&self, table: usize, entry: Entry) -> Result<Due> {
+        self.joiner.due(table, entry)
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.joiner.expire(i64::MAX, &mut self.select, cx)
+    fn horizon(&self, now: Time) -> i64 {
+        self.joiner.horizon(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.joiner.expire(time, &mut self.select, cx)
     }
 
     fn waiting(&self) -> Waiting {

@@ -16,11 +16,12 @@ use super::aggregate::Grouper;
 use super::calc::Filter;
 use super::deduplicate::Deduplicate;
 use super::join::inputs_by_port;
+use super::task_key::TaskKey;
 use super::window::{NO_TIME, SessionRule, Sessions};
-use super::{Context, Lookup, Operator, Waiting};
+use super::{Context, Due, Ending, Lookup, Operator, Time, Unit, Units, Waiting};
 use crate::descriptor::{CqlSelect, Input, Joining, Window};
 use crate::expr::EvalContext;
-use crate::state::{Tables, table_names};
+use crate::state::{Entry, StateSchema, Tables, table_names};
 use crate::value::{Block, Type, Value, Zone};
 
 /// One way to evaluate a SELECT, behind the gates of its inputs. See `Operator` for its methods.
@@ -28,12 +29,12 @@ trait Evaluator: 'static {
     /// Takes a row on each of `inputs` at once; there are several only in a self-join.
     fn row(&mut self, inputs: &[usize], row: &[Value], cx: &mut Context) -> Result<()>;
 
-    fn advance(&mut self, _cx: &mut Context) -> Result<()> {
-        Ok(())
+    fn advance(&mut self, cx: &mut Context) -> Result<()> {
+        self.run_until(self.horizon(cx.now), cx)
     }
 
-    fn finish(&mut self, _cx: &mut Context) -> Result<()> {
-        Ok(())
+    fn finish(&mut self, cx: &mut Context) -> Result<()> {
+        self.run_until(i64::MAX, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -49,10 +50,30 @@ trait Evaluator: 'static {
     }
 
     fn dropped_all(&self) -> Option<&'static str>;
+
+    /// Whether its keys can be kept on disk, and so the methods below, which are those of `Units`,
+    /// hold for it.
+    const SPILLS: bool = false;
+
+    /// Whether rows are only held until they are due, and so need nothing of their key's till then.
+    const ONLY_HOLDS: bool = false;
+
+    fn due(&self, _table: usize, _entry: Entry) -> Result<Due> {
+        Ok(Due::NEVER)
+    }
+
+    fn horizon(&self, _now: Time) -> i64 {
+        i64::MIN
+    }
+
+    fn run_until(&mut self, _time: i64, _cx: &mut Context) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub fn build(
     query: &CqlSelect,
+    state: Option<&StateSchema>,
     ports: &[Vec<Type>],
     zone: &Zone,
     lookup: Option<Box<dyn Lookup>>,
@@ -61,30 +82,48 @@ pub fn build(
     let gates = Gates::new(query, ports, zone)?;
     ensure!(query.lookup.is_some() == lookup.is_some(), "its data source is missing");
     let first = &query.inputs[0];
-    Ok(match (&query.from, &first.window) {
+    let parts = Parts { gates, query, state, zone };
+    match (&query.from, &first.window) {
         (Joining::Combine { keys }, _) => {
-            gates.before(combine::Combine::new(query, keys, zone, lookup)?)
+            parts.with(combine::Combine::new(query, keys, zone, lookup)?)
         }
-        _ if query.is_interval_join() => {
-            gates.before(interval::Interval::new(query, zone, lookup)?)
-        }
-        (_, Window::Hop { .. }) => gates.before(replay::ReplayedHops::new(query, zone, lookup)?),
+        _ if query.is_interval_join() => parts.with(interval::Interval::new(query, zone, lookup)?),
+        (_, Window::Hop { .. }) => parts.with(replay::ReplayedHops::new(query, zone, lookup)?),
         (_, &Window::Session { gap, inclusive }) => {
             let (by, rows) = (&first.partition_by[..], replay::Replay::new(query, zone, lookup)?);
             let Input { event_time, read_at, .. } = *first;
             let rule = SessionRule { gap, inclusive, event_time, read_at };
-            gates.before(Sessions::new(rule, by, &first.types, zone, rows)?)
+            parts.with(Sessions::new(rule, by, &first.types, zone, rows)?)
         }
         (_, Window::RowsBatch { .. } | Window::TriggerBatch { .. })
             if query.needs_only_aggregates() =>
         {
-            gates.before(batches::BatchAggregate::new(query, zone)?)
+            parts.with(batches::BatchAggregate::new(query, zone)?)
         }
         (Joining::Single, window) if window.is_endless() && query.previous.is_empty() => {
-            gates.before(plain::Plain::new(query, zone, lookup)?)
+            parts.with(plain::Plain::new(query, zone, lookup)?)
         }
-        _ => gates.before(window::Windowed::new(query, zone, lookup)?),
-    })
+        _ => parts.with(window::Windowed::new(query, zone, lookup)?),
+    }
+}
+
+/// What makes an operator of an evaluator.
+struct Parts<'a> {
+    gates: Gates,
+    query: &'a CqlSelect,
+    state: Option<&'a StateSchema>,
+    zone: &'a Zone,
+}
+
+impl Parts<'_> {
+    fn with<E: Evaluator>(self, mut evaluator: E) -> Result<Box<dyn Operator>> {
+        let Parts { gates, query, state, zone } = self;
+        // A FIRST has keys and times of its own, and a data source would be opened again and again.
+        let spills = E::SPILLS && gates.firsts().next().is_none() && query.lookup.is_none();
+        let keys = (&query.inputs[..], &query.group_by[..]);
+        let key = TaskKey::new(state.filter(|_| spills), keys, evaluator.tables(), zone)?;
+        Ok(Box::new(CqlOperator { gates, evaluator, key }))
+    }
 }
 
 fn grouper(query: &CqlSelect, zone: &Zone) -> Result<Grouper> {
@@ -124,10 +163,6 @@ impl Gates {
         })
     }
 
-    fn before(self, evaluator: impl Evaluator) -> Box<dyn Operator> {
-        Box::new(CqlOperator { gates: self, evaluator })
-    }
-
     /// The inputs that a row enters; none if it has no usable time.
     #[inline]
     fn pass(&mut self, port: usize, row: &[Value], processing_time: i64) -> Option<&[usize]> {
@@ -155,6 +190,8 @@ impl Gates {
 struct CqlOperator<E> {
     gates: Gates,
     evaluator: E,
+    /// None if it cannot spill.
+    key: Option<TaskKey>,
 }
 
 impl<E: Evaluator> Operator for CqlOperator<E> {
@@ -201,5 +238,34 @@ impl<E: Evaluator> Operator for CqlOperator<E> {
     fn dropped_all(&self) -> Option<&'static str> {
         let at_gate = self.gates.gates.iter().any(|gate| gate.filter.dropped_all());
         at_gate.then_some("FROM").or(self.evaluator.dropped_all())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        if self.key.is_some() { Some(self) } else { None }
+    }
+}
+
+impl<E: Evaluator> Units for CqlOperator<E> {
+    fn unit_of_row(&mut self, port: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        if let Some(key) = self.key.as_mut().filter(|_| !E::ONLY_HOLDS) {
+            key.name_row(port, row, unit);
+        }
+    }
+
+    fn place(&mut self, table: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        self.key.iter_mut().try_for_each(|key| key.name_entry(table, entry, unit))?;
+        self.evaluator.due(table, entry)
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        self.evaluator.horizon(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.evaluator.run_until(time, cx)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::All
     }
 }

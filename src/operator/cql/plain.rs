@@ -24,6 +24,8 @@ impl Plain {
 }
 
 impl Evaluator for Plain {
+    const SPILLS: bool = true;
+
     fn row(&mut self, _: &[usize], row: &[Value], cx: &mut Context) -> Result<()> {
         let origin = cx.origin(row, self.event_time);
         self.select.begin(&origin.context(), self.exclude_now);

@@ -7,10 +7,10 @@ use super::contents::Contents;
 use super::window::Previous;
 use crate::descriptor::CqlSelect;
 use crate::operator::window::{
-    Bounds, Closing, SessionContents, Sessions, Slices, WindowAssigner, read_at,
+    Bounds, Closing, Extent, SessionContents, Sessions, Slices, WindowAssigner, read_at,
 };
-use crate::operator::{Context, Lookup, Waiting};
-use crate::state::{Origin, Slot, Tables};
+use crate::operator::{Context, Due, Lookup, Time, Waiting};
+use crate::state::{Entry, Origin, Slot, Tables};
 use crate::value::{Value, Zone};
 
 /// Holds rows, and makes an update of some of them alone.
@@ -41,7 +41,13 @@ impl Replay {
 
 /// A session's members are its rows.
 impl SessionContents for Replay {
-    fn add(&mut self, (_, members): (Slot, &mut Vec<Slot>), row: &[Value], origin: &Origin) {
+    fn add(
+        &mut self,
+        (_, members): (Slot, &mut Vec<Slot>),
+        _: Extent,
+        row: &[Value],
+        origin: &Origin,
+    ) {
         members.push(self.contents.rows[0].insert(row, *origin));
     }
 
@@ -63,16 +69,22 @@ impl SessionContents for Replay {
 }
 
 impl Evaluator for Sessions<Replay> {
+    const SPILLS: bool = true;
+
     fn row(&mut self, _: &[usize], row: &[Value], cx: &mut Context) -> Result<()> {
         self.add(row, cx)
     }
 
-    fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.close_due(cx)
+    fn due(&self, _: usize, entry: Entry) -> Result<Due> {
+        Ok(self.due_after(&Origin::of(entry)?.0))
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.close_until(i64::MAX, cx)
+    fn horizon(&self, now: Time) -> i64 {
+        self.passed(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close_until(time, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -88,7 +100,7 @@ impl Evaluator for Sessions<Replay> {
     }
 
     fn restored(&mut self) -> Result<()> {
-        for slot in self.contents.contents.rows[0].slots_by_rank() {
+        for slot in self.contents.contents.rows[0].take_restored() {
             let rows = &self.contents.contents.rows[0];
             let (row, origin) = (rows.get(slot).to_vec(), *rows.origin(slot));
             let session = self.reopen_for(&row, &origin)?;
@@ -133,7 +145,7 @@ impl ReplayedHops {
             while self.slices.admit(window).is_some() {}
             for &(input, slot) in self.slices.current.values().flatten() {
                 self.replay.contents.changes[input as usize].entering.push(slot);
-                self.replay.contents.rows[input as usize].set_tag(slot, window + 1);
+                self.replay.contents.rows[input as usize].raise_tag(slot, window + 1);
             }
             self.replay.run(self.slices.assigner.bounds(window), cx)?;
             for (input, slot) in std::iter::from_fn(|| self.slices.retire(window)).flatten() {
@@ -145,6 +157,9 @@ impl ReplayedHops {
 }
 
 impl Evaluator for ReplayedHops {
+    const SPILLS: bool = true;
+    const ONLY_HOLDS: bool = true;
+
     fn row(&mut self, inputs: &[usize], row: &[Value], cx: &mut Context) -> Result<()> {
         // Several inputs are one stream, with one event time.
         let (column, watermark) = self.times[inputs[0]];
@@ -164,12 +179,16 @@ impl Evaluator for ReplayedHops {
         Ok(())
     }
 
-    fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.close_until(cx.now.watermark, cx)
+    fn due(&self, _: usize, entry: Entry) -> Result<Due> {
+        Ok(Due::at(self.slices.assigner.end(Origin::of(entry)?.1), Waiting::ToEmit))
     }
 
-    fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.close_until(i64::MAX, cx)
+    fn horizon(&self, now: Time) -> i64 {
+        now.watermark
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close_until(time, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -185,11 +204,16 @@ impl Evaluator for ReplayedHops {
     }
 
     fn restored(&mut self) -> Result<()> {
-        for (input, rows) in (0..).zip(&self.replay.contents.rows) {
-            for slot in rows.slots() {
-                let windows = self.slices.reassign(rows.origin(slot).event_time, rows.tag(slot));
-                self.slices.waiting.entry(windows).or_default().push((input, slot));
-            }
+        let (tables, mut held) = (&mut self.replay.contents.rows, Vec::new());
+        for (input, rows) in (0u32..).zip(&mut *tables) {
+            held.extend(rows.take_restored().into_iter().map(|slot| (input, slot)));
+        }
+        let first = held.iter().map(|(input, slot)| tables[*input as usize].tag(*slot)).min();
+        held.extend(self.slices.go_back_to(first.unwrap_or(i64::MAX)).flatten());
+        for (input, slot) in held {
+            let rows = &tables[input as usize];
+            let windows = self.slices.reassign(rows.origin(slot).event_time, rows.tag(slot));
+            self.slices.waiting.entry(windows).or_default().push((input, slot));
         }
         Ok(())
     }

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{LEFT, Pairing, RIGHT, inputs_by_port};
-use crate::descriptor::{self, Input, JoinStep, TIME_LIMIT};
+use super::{LEFT, Pairing, RIGHT};
+use crate::descriptor::{Input, JoinStep, TIME_LIMIT};
 use crate::expr::{EvalContext, Expr, failure};
 use crate::operator::window::{NO_TIME, clock_time, usable_time};
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{KeyTable, Origin, RowTable, Slot, Tables, put, table_names};
-use crate::value::{Block, Type, Value, Zone};
+use crate::operator::{Context, Due, Time, Waiting};
+use crate::state::{Entry, KeyTable, Origin, RowTable, Slot, Tables, table_names};
+use crate::value::{Value, Zone};
 
 const TOO_LATE: &str = "the row is late: the rows that it could have joined are gone";
 
@@ -83,7 +83,9 @@ impl Step {
     fn hold(&mut self, side: usize, slot: Slot, key: Option<Slot>) {
         let Side { rows, keys, index, oldest, .. } = &mut self.sides[side];
         let Origin { event_time: time, rank: (number, _), .. } = *rows.origin(slot);
-        put(keys, slot, key);
+        // Restored rows come in any order.
+        keys.resize(keys.len().max(slot as usize + 1), None);
+        keys[slot as usize] = key;
         index.extend(key.map(|key| (key, time, number, slot)));
         oldest.push(Reverse((time, number, slot)));
     }
@@ -203,8 +205,19 @@ impl IntervalJoiner {
     }
 
     pub fn expire_due(&mut self, pairs: &mut impl Pairs, cx: &mut Context) -> Result<()> {
-        let time = if self.times.is_some() { cx.now.watermark } else { cx.now.processing_time };
-        self.expire(time, pairs, cx)
+        self.expire(self.horizon(cx.now), pairs, cx)
+    }
+
+    pub fn horizon(&self, now: Time) -> i64 {
+        if self.times.is_some() { now.watermark } else { now.processing_time }
+    }
+
+    /// When an entry of the table of this number expires. Later tables are not the joiner's.
+    pub fn due(&self, table: usize, entry: Entry) -> Result<Due> {
+        let Some(step) = self.steps.get(table / 2) else { return Ok(Due::NEVER) };
+        let (side, waits) = (table % 2, self.times.is_some());
+        let time = Origin::of(entry)?.0.event_time.saturating_add(step.sides[side].patience);
+        Ok(Due::at(time.saturating_add(1), Waiting::of(waits && step.pairing.pads[side], waits)))
     }
 
     /// Drops rows in the order in which the watermark passed them, however far it jumped, so that
@@ -258,7 +271,7 @@ impl IntervalJoiner {
     pub fn restored(&mut self) {
         for step in &mut self.steps {
             for side in [LEFT, RIGHT] {
-                for slot in step.sides[side].rows.slots().collect::<Vec<_>>() {
+                for slot in step.sides[side].rows.take_restored() {
                     let rows = &step.sides[side].rows;
                     let (row, origin) = (rows.get(slot).to_vec(), *rows.origin(slot));
                     let key = step.intern(side, &row, &origin);
@@ -266,68 +279,5 @@ impl IntervalJoiner {
                 }
             }
         }
-    }
-}
-
-pub struct IntervalJoin {
-    joiner: IntervalJoiner,
-    inputs_by_port: Vec<Vec<usize>>,
-}
-
-/// Emits each joined row, followed by its event time.
-struct Emit;
-
-impl Pairs for Emit {
-    fn add(&mut self, row: &[Value], origin: &Origin, cx: &mut Context) -> Result<()> {
-        cx.emit(origin.processing_time, |place| {
-            place[..row.len()].clone_from_slice(row);
-            place[row.len()].set_long(origin.event_time);
-        })
-    }
-}
-
-impl IntervalJoin {
-    pub fn new(
-        spec: &descriptor::IntervalJoin,
-        ports: &[Vec<Type>],
-        zone: &Zone,
-    ) -> Result<IntervalJoin> {
-        let inputs_by_port = inputs_by_port(&spec.inputs, ports)?;
-        Ok(IntervalJoin {
-            joiner: IntervalJoiner::new(&spec.inputs, &spec.steps, zone)?,
-            inputs_by_port,
-        })
-    }
-}
-
-impl Operator for IntervalJoin {
-    fn process(&mut self, port: usize, rows: Block, cx: &mut Context) -> Result<()> {
-        let inputs = &self.inputs_by_port[port];
-        rows.rows().try_for_each(|row| self.joiner.add(inputs, row, &mut Emit, cx))
-    }
-
-    fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.joiner.expire_due(&mut Emit, cx)
-    }
-
-    fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.joiner.expire(i64::MAX, &mut Emit, cx)
-    }
-
-    fn waiting(&self) -> Waiting {
-        self.joiner.waiting()
-    }
-
-    fn state_bytes(&self) -> usize {
-        self.joiner.bytes()
-    }
-
-    fn tables(&mut self) -> Tables<'_> {
-        self.joiner.tables()
-    }
-
-    fn restored(&mut self) -> Result<()> {
-        self.joiner.restored();
-        Ok(())
     }
 }

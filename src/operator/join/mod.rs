@@ -4,6 +4,7 @@
 mod chain;
 mod interval;
 mod step;
+mod within;
 
 use anyhow::{Result, ensure};
 
@@ -12,7 +13,8 @@ use crate::expr::list::{Condition, ExprList};
 use crate::state::{KeyTable, Origin, Slot};
 use crate::value::{Append, Type, Value, Zone};
 pub use chain::Chain;
-pub use interval::{IntervalJoin, IntervalJoiner, Pairs};
+pub use interval::{IntervalJoiner, Pairs};
+pub use within::IntervalJoin;
 
 /// The rows that enter and leave one input in an update.
 #[derive(Default)]

@@ -9,8 +9,10 @@ use anyhow::{Result, ensure};
 use crate::descriptor::{Frame, Over, TIME_LIMIT};
 use crate::expr::aggregate::{Arguments, Leaving, Place, Sign};
 use crate::expr::{EvalContext, Expr, Program};
+use crate::operator::{Due, Unit, Waiting};
 use crate::state::{
-    Entry, Expiry, GroupTable, Origin, RowTable, Slot, StateTable, Tables, Visit, put, table_names,
+    Dirty, Entry, Expiry, GroupTable, Origin, OwnedEntry, RowTable, SHORT_LIST_BYTES, Slot,
+    SlotTable, Tables, Visit, put, table_names,
 };
 use crate::value::{Type, Value, Zone};
 
@@ -42,15 +44,20 @@ struct Groups {
 }
 
 /// The header is a group's, followed by when it last changed.
-impl StateTable for Groups {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        let mut slots = self.table.keys.slots();
-        slots.try_for_each(|slot| {
-            self.table.visit([slot].into_iter(), &[self.ttl.changed(slot)], visit)
-        })
+impl SlotTable for Groups {
+    fn slot_count(&self) -> usize {
+        self.table.slot_count()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn dirty(&self) -> &Dirty {
+        &self.table.dirty
+    }
+
+    fn entries(&self, slot: Slot, room: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        self.table.visit(slot, &[self.ttl.changed(slot)], room, visit)
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [_, changed] = entry.numbers()?;
         let (slot, _) = self.table.restore(entry)?;
         self.ttl.touch(slot, changed);
@@ -205,14 +212,14 @@ impl Frames {
     /// Lets go of the RANGEs that no row from `time` on can see.
     #[inline]
     pub fn pass(&mut self, time: i64) {
-        while let Some(key) = self.passed.pop(time) {
+        while let Some(key) = self.passed.pop(time, &mut self.groups.table.dirty) {
             if self.depth == 0 { self.remove(key) } else { self.slide(key, time) }
         }
     }
 
     /// Forgets the keys whose TTL is up.
     pub fn expire(&mut self, processing_time: i64) {
-        while let Some(key) = self.groups.ttl.pop(processing_time) {
+        while let Some(key) = self.groups.ttl.pop(processing_time, &mut self.groups.table.dirty) {
             self.remove(key);
         }
     }
@@ -232,7 +239,9 @@ impl Frames {
 
     pub fn bytes(&self) -> usize {
         let Groups { table, ttl } = &self.groups;
-        let keys = table.bytes() + table.keys.len() * size_of::<History>();
+        let keys = table.saved_bytes()
+            + table.keys.len() * size_of::<History>()
+            + table.keys.len().min(self.rows.len()) * SHORT_LIST_BYTES;
         keys + ttl.bytes() + self.passed.bytes() + self.rows.bytes()
     }
 
@@ -245,10 +254,36 @@ impl Frames {
         tables
     }
 
+    /// Names the key of an input row.
+    pub fn name(&self, row: &[Value], unit: &mut Unit) {
+        unit.push(self.held[..self.groups.table.keys.width()].iter().map(|column| &row[*column]));
+    }
+
+    /// As `Units::place`. A row in a RANGE is `waiting` to leave it.
+    pub fn place(
+        &self,
+        table: usize,
+        entry: Entry,
+        waiting: Waiting,
+        unit: &mut Unit,
+    ) -> Result<Due> {
+        unit.push(entry.columns.iter().take(self.groups.table.keys.width()));
+        if table > 0 {
+            let [_, changed] = entry.numbers()?;
+            return Ok(Due::NEVER.expiring(self.groups.ttl.due(changed)));
+        }
+        let (origin, tag) = Origin::of(entry)?;
+        let leaves = self.passed.due(origin.event_time).filter(|_| tag == FRAMED);
+        let expires =
+            self.groups.ttl.due(origin.processing_time).filter(|_| self.frame.is_bounded());
+        Ok(leaves.map_or(Due::NEVER, |time| Due::at(time, waiting)).expiring(expires))
+    }
+
     pub fn restored(&mut self) {
         let width = self.groups.table.keys.width();
-        self.histories.resize_with(self.groups.table.keys.len(), History::default);
-        for slot in self.rows.slots_by_rank() {
+        let slots = self.histories.len().max(self.groups.table.slot_count());
+        self.histories.resize_with(slots, History::default);
+        for slot in self.rows.take_restored() {
             let (key, new) = self.groups.table.intern(&self.rows.get(slot)[..width]);
             if new {
                 put(&mut self.histories, key, History::default());

@@ -5,9 +5,9 @@ mod frames;
 use anyhow::Result;
 
 use super::window::{NO_TIME, clock_time, usable_time};
-use super::{Context, Operator, Waiting};
+use super::{Context, Due, Operator, Time, Unit, Units, Waiting};
 use crate::descriptor::{self, Frame, check_event_time};
-use crate::state::{Origin, Slot, Tables};
+use crate::state::{Entry, Origin, Slot, Tables};
 use crate::value::{Append, Block, Type, Value, Zone};
 use frames::Frames;
 
@@ -100,9 +100,7 @@ impl Operator for Over {
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
         self.flush(cx)?;
-        let time =
-            if self.event_time.is_some() { cx.now.watermark } else { cx.now.processing_time };
-        self.frames.pass(time);
+        self.frames.pass(self.horizon(cx.now));
         self.frames.expire(cx.now.processing_time);
         Ok(())
     }
@@ -122,5 +120,34 @@ impl Operator for Over {
     fn restored(&mut self) -> Result<()> {
         self.frames.restored();
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for Over {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        self.frames.name(row, unit);
+    }
+
+    fn place(&mut self, table: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        self.frames.place(table, entry, Waiting::of(false, self.event_time.is_some()), unit)
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        if self.event_time.is_some() { now.watermark } else { now.processing_time }
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.flush(cx)?;
+        self.frames.pass(time);
+        Ok(())
+    }
+
+    fn can_pause_before(&self, row: &[Value]) -> bool {
+        let time = self.event_time.and_then(|column| usable_time(&row[column]));
+        self.peers.is_empty() || time.is_some_and(|time| time != self.time)
     }
 }

@@ -6,6 +6,7 @@ mod held;
 mod measures;
 mod reader;
 mod search;
+mod state;
 mod trail;
 
 use std::cmp::Reverse;
@@ -14,11 +15,11 @@ use std::collections::BinaryHeap;
 use anyhow::{Result, ensure};
 
 use super::window::{NO_TIME, usable_time};
-use super::{Context, Operator, Waiting};
+use super::{Context, Operator, Units, Waiting};
 use crate::descriptor::{self, Emits, check_event_time, columns_at};
 use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
-use crate::state::{Entry, KeyTable, Slot, StateTable, Tables, Visit, misfit, table_names};
+use crate::state::{Dirty, KeyTable, RowTable, Slot, Tables, table_names};
 use crate::value::{Block, Type, Value, Zone};
 use held::Notes;
 use search::{Partition, Search};
@@ -33,7 +34,6 @@ const SPARE_PARTITIONS: usize = 16_384;
 pub struct Match {
     search: Search,
     key: ExprList,
-    width: usize,
     keys: KeyTable,
     /// By slot.
     partitions: Vec<Partition>,
@@ -46,6 +46,12 @@ pub struct Match {
     has_ended: bool,
     /// What the keys' partitions point to.
     bytes: usize,
+    /// By key.
+    dirty: Dirty,
+    /// The rows that have been put, in any order, until `restored` gives them to their keys.
+    returned: RowTable,
+    /// The keys that have been restored since the last `advance`.
+    unswept: Vec<Slot>,
 }
 
 impl Match {
@@ -55,7 +61,6 @@ impl Match {
         Ok(Match {
             search: Search::new(spec, types, zone)?,
             key: ExprList::new(&columns_at(&spec.key, types), types, zone)?,
-            width: types.len(),
             keys: KeyTable::new(spec.key.len()),
             partitions: Vec::new(),
             timers: BinaryHeap::new(),
@@ -63,6 +68,9 @@ impl Match {
             next_sweep: i64::MIN,
             has_ended: false,
             bytes: 0,
+            dirty: Dirty::default(),
+            returned: RowTable::new(types.len()),
+            unswept: Vec::new(),
         })
     }
 
@@ -111,6 +119,7 @@ impl Match {
     ) -> Result<()> {
         let keeps_room = self.partitions.len() - self.keys.len() < SPARE_PARTITIONS;
         let partition = &mut self.partitions[slot as usize];
+        self.dirty.touch(slot);
         self.bytes -= partition.bytes();
         let outcome = work(&mut self.search, partition);
         if !partition.has_timer {
@@ -132,7 +141,7 @@ impl Match {
     }
 
     /// No row before `horizon` is still to come.
-    fn run_until(&mut self, horizon: i64, cx: &mut Context) -> Result<()> {
+    fn search_until(&mut self, horizon: i64, cx: &mut Context) -> Result<()> {
         while let Some(&Reverse((time, _, slot))) = self.timers.peek()
             && time <= horizon
         {
@@ -150,14 +159,23 @@ impl Match {
         Ok(())
     }
 
+    /// Without PREV, a key that has no partial match holds nothing.
+    fn ttl(&self) -> Option<i64> {
+        self.search.spec.ttl.filter(|_| self.search.rows_remembered > 0)
+    }
+
     /// Frees the keys that have outlived the TTL. A row never sees one, even before this runs.
     fn sweep(&mut self, now: i64) -> Result<()> {
-        let ttl = self.search.spec.ttl.filter(|_| self.search.rows_remembered > 0);
-        let Some(interval) = ttl.filter(|_| now >= self.next_sweep) else { return Ok(()) };
-        self.next_sweep = now.saturating_add(interval);
-        let stale =
-            self.keys.slots().filter(|it| is_stale(&self.partitions[*it as usize], ttl, now));
-        for slot in Vec::from_iter(stale) {
+        let mut slots = std::mem::take(&mut self.unswept);
+        let Some(ttl) = self.ttl() else { return Ok(()) };
+        if now >= self.next_sweep {
+            self.next_sweep = now.saturating_add(ttl);
+            slots = self.keys.slots().collect();
+        }
+        slots.sort_unstable();
+        slots.dedup();
+        slots.retain(|it| is_stale(&self.partitions[*it as usize], Some(ttl), now));
+        for slot in slots {
             self.change(slot, |_, partition| {
                 partition.clear();
                 Ok(())
@@ -181,13 +199,12 @@ impl Operator for Match {
     }
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        let by_event_time = self.search.spec.event_time.is_some();
-        self.run_until(if by_event_time { cx.now.watermark } else { cx.now.processing_time }, cx)?;
+        self.search_until(self.horizon(cx.now), cx)?;
         self.sweep(cx.now.processing_time)
     }
 
     fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.run_until(i64::MAX, cx)
+        self.search_until(i64::MAX, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -198,58 +215,18 @@ impl Operator for Match {
 
     fn state_bytes(&self) -> usize {
         let each = size_of::<Partition>() + size_of::<(i64, u64, Slot)>();
-        self.keys.bytes() + self.keys.len() * each + self.bytes
+        self.keys.bytes() + self.keys.len() * each + self.bytes + self.returned.bytes()
     }
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::rows(0), self)]
     }
 
-    /// A key's rows are matched again when it next has a row, or its timer is due.
     fn restored(&mut self) -> Result<()> {
-        self.bytes = self.partitions.iter().map(Partition::bytes).sum();
-        for slot in self.keys.sorted_slots() {
-            // After an edit that drops PREV, nothing else would free the keys that have no match.
-            self.change(slot, |search, partition| {
-                search.drop_passed_rows(partition);
-                Ok(())
-            })?;
-        }
-        Ok(())
-    }
-}
-
-/// An entry is a held row. Its header is the row's time and processing time, whether it lies before
-/// any partial match, whether it has been reported, and the number of its key's matches.
-impl StateTable for Match {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        for slot in self.keys.slots() {
-            let Partition { rows, start, matches, .. } = &self.partitions[slot as usize];
-            for at in rows.first()..rows.end() {
-                let Notes { time, processing_time, is_reported, .. } = *rows.notes(at);
-                let is_passed = at < *start;
-                let header =
-                    [time, processing_time, is_passed.into(), is_reported.into(), *matches];
-                visit(Entry::new(&header.map(Value::Long), rows.row(at)))?;
-            }
-        }
-        Ok(())
+        self.hold_returned_rows()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
-        let [time, processing_time, is_passed, is_reported, matches] = entry.numbers()?;
-        if entry.columns.len() != self.width {
-            return Err(misfit());
-        }
-        let slot = self.intern(entry.columns);
-        let partition = &mut self.partitions[slot as usize];
-        let is_reported = is_reported != 0;
-        let notes = Notes { time, processing_time, is_reported, ..Notes::default() };
-        partition.rows.push(entry.columns, notes);
-        partition.matches = matches;
-        if is_passed != 0 {
-            partition.start = partition.rows.end();
-        }
-        Ok(())
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
     }
 }

@@ -3,13 +3,14 @@
 mod pairs;
 #[cfg(test)]
 mod tests;
+mod units;
 mod versions;
 
 use anyhow::{Result, ensure};
 
 use super::pair_condition::PairCondition;
 use super::window::{NO_TIME, usable_time};
-use super::{Context, Operator, Waiting};
+use super::{Context, Operator, Units, Waiting};
 use crate::descriptor::{self, MatchingKind, check_event_time};
 use crate::state::{Origin, Tables, TimeQueue, table_names};
 use crate::value::{Block, RowKind, Type, Value, Zone};
@@ -256,5 +257,9 @@ impl Operator for TemporalJoin {
         self.joiner.versions.restored();
         self.joiner.pairs.restored(&self.joiner.spec.matching.keys);
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::versions::key_of;
-use crate::state::{KeyTable, Origin, RowTable, Slot};
+use crate::state::{KeyTable, Origin, RowTable, SHORT_LIST_BYTES, Slot};
 use crate::value::Value;
 
 pub struct Pairs {
@@ -45,19 +45,21 @@ impl Pairs {
 
     /// A rank is unique only among the rows of one join key, whose columns these are.
     pub fn restored(&mut self, keys: &[Vec<usize>; 2]) {
+        let [lefts, versions] = self.rows.each_mut().map(RowTable::take_restored);
         let name = |side: usize, slot: Slot| {
             let rows = &self.rows[side];
             let key = key_of(rows.get(slot), &keys[side], &mut Vec::new()).map(<[Value]>::to_vec);
             (key, rows.origin(slot).rank)
         };
-        let versions: HashMap<_, _> = self.rows[1].slots().map(|it| (name(1, it), it)).collect();
-        for held in self.rows[0].slots_by_rank() {
+        let versions: HashMap<_, _> = versions.into_iter().map(|it| (name(1, it), it)).collect();
+        for held in lefts {
             let pair = (held, versions.get(&name(0, held)).copied());
             self.distinct.intern_in(self.rows[0].get(held), &mut self.copies).1.push(pair);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        self.rows[0].bytes() + self.rows[1].bytes() + self.distinct.bytes()
+        let copies = self.distinct.len() * (size_of::<Vec<Slot>>() + 2 * SHORT_LIST_BYTES);
+        self.rows[0].bytes() + self.rows[1].bytes() + self.distinct.bytes() + copies
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::state::{KeyTable, Origin, RowTable, Slot};
+use crate::state::{KeyTable, Origin, RowTable, SHORT_LIST_BYTES, Slot};
 use crate::value::{Append, RowKind, Value};
 
 /// Each entry is a row, whose event time says from when it holds and whose tag is its kind. One
@@ -146,12 +146,16 @@ impl Versions {
         }
     }
 
+    pub fn forgets(&self) -> bool {
+        self.successions.is_some()
+    }
+
     pub fn has_obsolete(&self) -> bool {
         self.successions.as_ref().is_some_and(|it| !it.is_empty())
     }
 
     pub fn restored(&mut self) {
-        for entry in self.rows.slots_by_rank() {
+        for entry in self.rows.take_restored() {
             if let Some(key) = key_of(self.rows.get(entry), &self.key_columns, &mut self.key) {
                 let (key, _) = self.keys.intern_in(key, &mut self.histories);
                 self.index(key, entry);
@@ -160,7 +164,7 @@ impl Versions {
     }
 
     pub fn bytes(&self) -> usize {
-        let per_key = size_of::<VecDeque<(i64, Slot)>>();
+        let per_key = size_of::<VecDeque<(i64, Slot)>>() + SHORT_LIST_BYTES;
         self.rows.bytes() + self.keys.bytes() + self.keys.len() * per_key
     }
 }

@@ -10,8 +10,8 @@ use super::changes::{Emitter, Parts, whole};
 use super::{key_at, row_types};
 use crate::descriptor::{self, MatchingKind};
 use crate::operator::pair_condition::PairCondition;
-use crate::operator::{Context, Operator};
-use crate::state::{Expiry, KeyedRows, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Operator, Unit, Units};
+use crate::state::{Entry, Expiry, KeyedRows, Slot, Tables, table_names};
 use crate::value::{Append, Block, RowKind, Type, Value, Zone, identical_rows};
 
 pub struct Join {
@@ -70,7 +70,10 @@ impl Shape {
         matches: i64,
         out: &mut Emitter,
     ) -> Result<()> {
-        let before = std::mem::replace(&mut rows.header_mut(slot).tag, matches);
+        let before = rows.header(slot).tag;
+        if before != matches {
+            rows.header_mut(slot).tag = matches;
+        }
         if (before > 0) == (matches > 0) {
             return Ok(());
         }
@@ -160,7 +163,7 @@ impl Join {
             // Earlier copies differ from this one if their matches have expired.
             shape.restate((side, own, slot), matches, out)?;
             own.header_mut(slot).count += 1;
-            own.expiry.touch(slot, out.processing_time);
+            own.renew(slot, out.processing_time);
         }
         own.drop_if_empty(key);
         Ok(())
@@ -290,7 +293,7 @@ impl Join {
             && identical_rows(&old, row)
             && let Some(slot) = self.rows[side].find(row)
         {
-            self.rows[side].expiry.touch(slot, out.processing_time);
+            self.rows[side].renew(slot, out.processing_time);
             true
         } else {
             let updated = added.filter(|(_, next, row)| {
@@ -341,5 +344,25 @@ impl Operator for Join {
     fn tables(&mut self) -> Tables<'_> {
         let [left, right] = &mut self.rows;
         vec![(table_names::rows(0), left), (table_names::rows(1), right)]
+    }
+
+    fn restored(&mut self) -> Result<()> {
+        self.rows.iter_mut().for_each(|rows| _ = rows.take_restored());
+        Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for Join {
+    fn unit_of_row(&mut self, side: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        unit.push(self.rows[side].key_of_row(row));
+    }
+
+    fn place(&mut self, side: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        unit.push(self.rows[side].key_of_row(entry.columns));
+        Ok(Due::NEVER.expiring(self.rows[side].expires(entry)?))
     }
 }

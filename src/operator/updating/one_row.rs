@@ -8,8 +8,8 @@ use super::changes::{Changed, whole};
 use super::{key_at, row_types};
 use crate::descriptor::Normalize;
 use crate::operator::row_order::RowOrder;
-use crate::operator::{Context, Operator};
-use crate::state::{Expiry, RowPerKey, Tables, table_names};
+use crate::operator::{Context, Due, Operator, Unit, Units};
+use crate::state::{Entry, Expiry, RowPerKey, Tables, table_names};
 use crate::value::{Block, RowKind, Type, Value, Zone};
 
 /// Which row a key has.
@@ -65,8 +65,7 @@ impl Operator for OneRow {
                 (_, held) => held,
             };
             changed.note(key, held);
-            rows.set(key, kind.adds().then_some(row));
-            rows.expiry.touch(key, cx.processing_time);
+            rows.set(key, kind.adds().then_some(row), cx.processing_time);
         }
         Ok(())
     }
@@ -92,9 +91,7 @@ impl Operator for OneRow {
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
         self.flush(cx)?;
-        while let Some(key) = self.rows.expiry.pop(cx.now.processing_time) {
-            self.rows.remove(key);
-        }
+        self.rows.expire(cx.now.processing_time);
         Ok(())
     }
 
@@ -104,5 +101,20 @@ impl Operator for OneRow {
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::rows(0), &mut self.rows)]
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        if matches!(self.rule, Rule::Upsert) { None } else { Some(self) }
+    }
+}
+
+impl Units for OneRow {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        unit.push(self.rows.key_of_row(row));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        unit.push(self.rows.key_of_row(entry.columns));
+        Ok(Due::NEVER.expiring(self.rows.expires(entry)?))
     }
 }

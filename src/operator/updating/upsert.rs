@@ -9,8 +9,8 @@ use super::changes::Changed;
 use super::one_row::{OneRow, Rule};
 use super::{key_at, row_types};
 use crate::descriptor;
-use crate::operator::{Context, Operator};
-use crate::state::{Expiry, KeyedRows, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Operator, Unit, Units};
+use crate::state::{Entry, Expiry, KeyedRows, Slot, Tables, table_names};
 use crate::value::{Block, RowKind, Type, Value, Zone};
 
 pub fn build(spec: &descriptor::Upsert, types: &[Type], zone: &Zone) -> Result<Box<dyn Operator>> {
@@ -47,7 +47,7 @@ impl Operator for Upsert {
                 let (slot, _) = rows.find_or_add(key, row);
                 rows.header_mut(slot).count += 1;
                 rows.move_last(slot);
-                rows.expiry.touch(slot, cx.processing_time);
+                rows.renew(slot, cx.processing_time);
             } else if let Some(slot) = rows.find(row) {
                 rows.remove_one(slot);
             }
@@ -76,5 +76,25 @@ impl Operator for Upsert {
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::rows(0), &mut self.rows)]
+    }
+
+    fn restored(&mut self) -> Result<()> {
+        self.rows.take_restored();
+        Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for Upsert {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        unit.push(self.rows.key_of_row(row));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        unit.push(self.rows.key_of_row(entry.columns));
+        Ok(Due::NEVER.expiring(self.rows.expires(entry)?))
     }
 }

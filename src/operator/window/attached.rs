@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{CLOSED, NO_TIME, closing_time, usable_time};
-use crate::operator::{Context, Time, Waiting};
+use crate::operator::{Context, Due, Time, Waiting};
 use crate::value::Value;
 
 /// The time by which such a window has to end, to be closed. The results of a window that the clock
@@ -31,11 +31,18 @@ impl<T> AttachedWindows<T> {
         if time < passed(now, self.by_clock) { Err(CLOSED) } else { Ok(time) }
     }
 
-    /// Takes out the next window that is due, or at the end of input any. It comes with the
-    /// processing time of its results.
-    pub fn close_next(&mut self, has_ended: bool, cx: &Context) -> Option<(T, i64)> {
-        let is_due = |time: i64| has_ended || time < passed(cx.now, self.by_clock);
-        let (time, window) = self.open.first_entry().filter(|it| is_due(*it.key()))?.remove_entry();
+    pub fn horizon(&self, now: Time) -> i64 {
+        passed(now, self.by_clock)
+    }
+
+    /// When the window with this last millisecond is due.
+    pub fn due(&self, time: i64) -> Due {
+        Due::at(time.saturating_add(1), Waiting::of(!self.by_clock, false))
+    }
+
+    /// Takes out the next window that ends by `until`, with the processing time of its results.
+    pub fn close_next(&mut self, until: i64, cx: &Context) -> Option<(T, i64)> {
+        let (time, window) = self.open.first_entry().filter(|it| *it.key() < until)?.remove_entry();
         Some((window, closing_time(time.saturating_add(1), self.by_clock, cx)))
     }
 

@@ -7,8 +7,8 @@ use crate::descriptor::{self, Matching, MatchingKind, check_event_time, columns_
 use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
 use crate::operator::pair_condition::PairCondition;
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{KeyTable, RowTable, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Ending, Operator, Time, Unit, Units, Waiting};
+use crate::state::{Entry, KeyTable, Origin, RowTable, Slot, Tables, table_names};
 use crate::value::{Block, Type, Value, Zone};
 
 pub struct WindowJoin {
@@ -18,7 +18,7 @@ pub struct WindowJoin {
     window_time: [usize; 2],
     /// A row's event time is its window's.
     rows: [RowTable; 2],
-    /// Each side's rows, in order of arrival.
+    /// Each side's rows.
     windows: AttachedWindows<[Vec<Slot>; 2]>,
 }
 
@@ -132,8 +132,10 @@ impl WindowJoin {
         padded.try_for_each(|(right, _)| self.emit([None, Some(*right)], time, cx))
     }
 
-    fn close(&mut self, has_ended: bool, cx: &mut Context) -> Result<()> {
-        while let Some((window, processing_time)) = self.windows.close_next(has_ended, cx) {
+    fn close(&mut self, until: i64, cx: &mut Context) -> Result<()> {
+        while let Some((mut window, processing_time)) = self.windows.close_next(until, cx) {
+            // Rows that were on disk may have come back after later ones.
+            self.rows.iter().zip(&mut window).for_each(|(rows, slots)| rows.sort_by_rank(slots));
             self.join(&window, processing_time, cx)?;
             for (rows, slots) in self.rows.iter_mut().zip(window) {
                 slots.into_iter().for_each(|slot| rows.remove(slot));
@@ -159,11 +161,11 @@ impl Operator for WindowJoin {
     }
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.close(false, cx)
+        self.close(self.windows.horizon(cx.now), cx)
     }
 
     fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.close(true, cx)
+        self.close(i64::MAX, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -181,8 +183,40 @@ impl Operator for WindowJoin {
 
     fn restored(&mut self) -> Result<()> {
         for side in 0..2 {
-            self.rows[side].slots_by_rank().into_iter().for_each(|slot| self.hold(side, slot));
+            self.rows[side].take_restored().into_iter().for_each(|slot| self.hold(side, slot));
         }
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for WindowJoin {
+    fn unit_of_row(&mut self, _: usize, _: &[Value], _: i64, _: &mut Unit) {}
+
+    fn place(&mut self, side: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let (Origin { event_time, rank, .. }, _) = Origin::of(entry)?;
+        let key = self.keys[side].eval(entry.columns, &EvalContext::default());
+        unit.push_numbers([event_time]);
+        unit.push(key);
+        // It matches nothing, so it need not be in memory with all its like.
+        if key.iter().any(Value::is_null) {
+            unit.push_numbers([rank.0]);
+        }
+        Ok(self.windows.due(event_time))
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        self.windows.horizon(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close(time, cx)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::All
     }
 }

@@ -6,8 +6,8 @@ use super::{Slices, WindowAssigner, read_at};
 use crate::descriptor::{self, check_event_time};
 use crate::expr::EvalContext;
 use crate::operator::rank::{Contest, Ranking, Verdict};
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{RowTable, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Ending, Operator, Time, Unit, Units, Waiting};
+use crate::state::{Entry, Origin, RowTable, Slot, Tables, table_names};
 use crate::value::{Block, Type, Value, Zone};
 
 pub struct WindowRows {
@@ -84,7 +84,7 @@ impl WindowRows {
             self.rows.sort_by_rank(&mut slots);
             let bounds = self.slices.assigner.bounds(window);
             for slot in slots.drain(..) {
-                self.rows.set_tag(slot, window + 1);
+                self.rows.raise_tag(slot, window + 1);
                 bounds.emit(self.rows.get(slot), cx.now.processing_time, cx)?;
             }
             std::iter::from_fn(|| self.slices.retire(window))
@@ -136,7 +136,11 @@ impl Operator for WindowRows {
     }
 
     fn restored(&mut self) -> Result<()> {
-        for slot in self.rows.slots_by_rank() {
+        let mut slots = self.rows.take_restored();
+        let first = slots.iter().map(|slot| self.rows.tag(*slot)).min().unwrap_or(i64::MAX);
+        self.slices.go_back_to(first).for_each(|slice| slice.append_to(&mut slots));
+        self.rows.sort_by_rank(&mut slots);
+        for slot in slots {
             let windows =
                 self.slices.reassign(self.rows.origin(slot).event_time, self.rows.tag(slot));
             let row = self.rows.get(slot).to_vec();
@@ -145,5 +149,32 @@ impl Operator for WindowRows {
             }
         }
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+/// Each row is a unit, so that a window's come back in order of arrival.
+impl Units for WindowRows {
+    fn unit_of_row(&mut self, _: usize, _: &[Value], _: i64, _: &mut Unit) {}
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let (Origin { rank, .. }, window) = Origin::of(entry)?;
+        unit.push_numbers([rank.0, rank.1]);
+        Ok(Due::at(self.slices.assigner.end(window), Waiting::ToEmit))
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        now.watermark
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close_until(time, cx)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::All
     }
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Closing, SessionContents, SessionRule, Sessions};
+use super::{Closing, Extent, SessionContents, SessionRule, Sessions};
 use crate::descriptor::{SessionRows, columns_at};
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{Origin, RowTable, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Ending, Operator, Time, Unit, Units, Waiting};
+use crate::state::{Entry, Origin, RowTable, Slot, Tables, table_names};
 use crate::value::{Block, Type, Value, Zone};
 
 pub fn session_rows(spec: &SessionRows, types: &[Type], zone: &Zone) -> Result<Sessions<RowTable>> {
@@ -16,7 +16,13 @@ pub fn session_rows(spec: &SessionRows, types: &[Type], zone: &Zone) -> Result<S
 
 /// A session's members are its rows.
 impl SessionContents for RowTable {
-    fn add(&mut self, (_, members): (Slot, &mut Vec<Slot>), row: &[Value], origin: &Origin) {
+    fn add(
+        &mut self,
+        (_, members): (Slot, &mut Vec<Slot>),
+        _: Extent,
+        row: &[Value],
+        origin: &Origin,
+    ) {
         members.push(self.insert(row, *origin));
     }
 
@@ -65,11 +71,39 @@ impl Operator for Sessions<RowTable> {
     }
 
     fn restored(&mut self) -> Result<()> {
-        for slot in self.contents.slots_by_rank() {
+        for slot in self.contents.take_restored() {
             let (row, origin) = (self.contents.get(slot).to_vec(), *self.contents.origin(slot));
             let session = self.reopen_for(&row, &origin)?;
             self.add_member(session, slot);
         }
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for Sessions<RowTable> {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], processing_time: i64, unit: &mut Unit) {
+        self.name(row, processing_time, unit);
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let (origin, _) = Origin::of(entry)?;
+        self.name(entry.columns, origin.processing_time, unit);
+        Ok(self.due_after(&origin))
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        self.passed(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close_until(time, cx)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::All
     }
 }

@@ -9,14 +9,21 @@ use super::{Bounds, CLOSED, NO_TIME, clock_time, closing_time, read_at, usable_t
 use crate::descriptor::{Window, check_event_time};
 use crate::expr::Expr;
 use crate::expr::list::ExprList;
-use crate::operator::{Context, Waiting};
+use crate::operator::{Context, Due, Time, Unit, Waiting};
 use crate::state::{KeyTable, Origin, Slot, put};
 use crate::value::{Type, Value, Zone};
 
 /// Keeps what the sessions hold. A session is given as its slot and its members, whose meaning is
 /// up to the contents.
 pub trait SessionContents: 'static {
-    fn add(&mut self, session: (Slot, &mut Vec<Slot>), row: &[Value], origin: &Origin);
+    /// The session has this extent, with the row in it.
+    fn add(
+        &mut self,
+        session: (Slot, &mut Vec<Slot>),
+        extent: Extent,
+        row: &[Value],
+        origin: &Origin,
+    );
 
     /// Moves another session's members into this one.
     fn merge(&mut self, session: (Slot, &mut Vec<Slot>), others: Vec<Slot>) -> Result<()>;
@@ -176,8 +183,30 @@ impl<C: SessionContents> Sessions<C> {
     }
 
     pub fn close_due(&mut self, cx: &mut Context) -> Result<()> {
-        let by_clock = self.rule.event_time.is_none();
-        self.close_until(if by_clock { cx.now.processing_time } else { cx.now.watermark }, cx)
+        self.close_until(self.passed(cx.now), cx)
+    }
+
+    /// The time by which sessions close.
+    pub fn passed(&self, now: Time) -> i64 {
+        if self.rule.event_time.is_some() { now.watermark } else { now.processing_time }
+    }
+
+    /// When a session with this end is due.
+    pub fn due(&self, end: i64) -> Due {
+        Due::at(end, Waiting::of(self.rule.event_time.is_some(), false))
+    }
+
+    /// When a session is due, if this is its last row.
+    pub fn due_after(&self, row: &Origin) -> Due {
+        self.due(row.event_time.saturating_add(self.reach))
+    }
+
+    /// Names a row's partition.
+    pub fn name(&mut self, row: &[Value], processing_time: i64, unit: &mut Unit) {
+        let time = self.rule.event_time.and_then(|column| row[column].millis());
+        let event_time = time.unwrap_or(processing_time);
+        let origin = Origin { processing_time, event_time, ..Origin::default() };
+        unit.push(self.partition_by.eval(row, &origin.context()));
     }
 
     /// Closes sessions in order of their ends, and then of their partitions' keys.
@@ -240,7 +269,8 @@ impl<C: SessionContents> Sessions<C> {
         }
         let extent = Extent { start, end: time + self.reach, first: time };
         let slot = self.cover((partition, new), extent)?;
-        self.contents.add((slot, &mut self.sessions[slot as usize].members), row, &origin);
+        let Session { start, end, first, ref mut members, .. } = self.sessions[slot as usize];
+        self.contents.add((slot, members), Extent { start, end, first }, row, &origin);
         Ok(())
     }
 
@@ -253,13 +283,13 @@ impl<C: SessionContents> Sessions<C> {
         self.partitions.bytes() + sessions + self.contents.bytes()
     }
 
-    /// Each open session's partition, extent and members.
-    pub fn open(&self) -> impl Iterator<Item = (&[Value], Extent, &[Slot])> {
-        self.open.values().map(|slot| {
-            let Session { partition, start, end, first, ref members, .. } =
-                self.sessions[*slot as usize];
-            (self.partitions.key(partition), Extent { start, end, first }, &members[..])
-        })
+    pub fn partition_of(&self, session: Slot) -> &[Value] {
+        self.partitions.key(self.sessions[session as usize].partition)
+    }
+
+    pub fn extent_of(&self, session: Slot) -> Extent {
+        let Session { start, end, first, .. } = self.sessions[session as usize];
+        Extent { start, end, first }
     }
 
     /// Opens a restored session, or finds it, and gives its slot.

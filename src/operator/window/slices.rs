@@ -51,6 +51,22 @@ impl<T> Slices<T> {
         Some(self.current.first_entry().filter(|entry| entry.key().0 <= window)?.remove())
     }
 
+    /// No window before this is still to close.
+    pub fn first_open(&self) -> i64 {
+        self.next
+    }
+
+    /// Lets a window close again, for rows that have come back after others of it had left. If that
+    /// goes back, it gives up the current slices, whose rows must be added anew.
+    pub fn go_back_to(&mut self, window: i64) -> impl Iterator<Item = T> + use<T> {
+        let goes_back = window < self.next;
+        self.next = self.next.min(window);
+        goes_back
+            .then(|| std::mem::take(&mut self.current))
+            .into_iter()
+            .flat_map(BTreeMap::into_values)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.current.is_empty()
     }

@@ -9,8 +9,10 @@ use crate::descriptor::{self, Numbering, Order, check_event_time, columns_at};
 use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
 use crate::operator::row_order::RowOrder;
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{KeyTable, Origin, RowTable, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Ending, Operator, Time, Unit, Units, Waiting};
+use crate::state::{
+    Entry, KeyTable, Origin, RowTable, SHORT_LIST_BYTES, Slot, Tables, table_names,
+};
 use crate::value::{Block, Type, Value, Zone};
 
 pub struct WindowTopN {
@@ -29,7 +31,7 @@ struct Groups {
 
 impl Groups {
     fn bytes(&self) -> usize {
-        self.keys.bytes() + size_of_val(&self.groups[..])
+        self.keys.bytes() + self.groups.len() * (size_of::<Group>() + SHORT_LIST_BYTES)
     }
 }
 
@@ -142,8 +144,8 @@ impl WindowTopN {
         (&mut window.groups[slot as usize], &mut self.judge)
     }
 
-    fn close(&mut self, has_ended: bool, cx: &mut Context) -> Result<()> {
-        while let Some((mut window, processing_time)) = self.windows.close_next(has_ended, cx) {
+    fn close(&mut self, until: i64, cx: &mut Context) -> Result<()> {
+        while let Some((mut window, processing_time)) = self.windows.close_next(until, cx) {
             self.group_bytes -= window.bytes();
             for slot in window.keys.sorted_slots() {
                 self.judge.emit(&mut window.groups[slot as usize], processing_time, cx)?;
@@ -172,11 +174,11 @@ impl Operator for WindowTopN {
     }
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        self.close(false, cx)
+        self.close(self.windows.horizon(cx.now), cx)
     }
 
     fn finish(&mut self, cx: &mut Context) -> Result<()> {
-        self.close(true, cx)
+        self.close(i64::MAX, cx)
     }
 
     fn waiting(&self) -> Waiting {
@@ -192,12 +194,43 @@ impl Operator for WindowTopN {
     }
 
     fn restored(&mut self) -> Result<()> {
-        for slot in self.judge.rows.slots_by_rank() {
+        for slot in self.judge.rows.take_restored() {
             let rows = &self.judge.rows;
             let (time, row) = (rows.origin(slot).event_time, rows.get(slot).to_vec());
             let (group, judge) = self.group(time, &row);
             judge.add(group, slot);
         }
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for WindowTopN {
+    /// Without the best rows so far, those that they beat would pile up on disk.
+    fn unit_of_row(&mut self, _: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        unit.push_numbers([row[self.window_time].millis().unwrap_or(i64::MIN)]);
+        unit.push(self.key.eval(row, &EvalContext::default()));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let time = Origin::of(entry)?.0.event_time;
+        unit.push_numbers([time]);
+        unit.push(self.key.eval(entry.columns, &EvalContext::default()));
+        Ok(self.windows.due(time))
+    }
+
+    fn horizon(&self, now: Time) -> i64 {
+        self.windows.horizon(now)
+    }
+
+    fn run_until(&mut self, time: i64, cx: &mut Context) -> Result<()> {
+        self.close(time, cx)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::All
     }
 }

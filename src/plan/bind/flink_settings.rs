@@ -23,7 +23,6 @@ const FAMILIES: &[&str] = &[
     "python",
     "rest",
     "restart-strategy",
-    "s3",
     "security",
     "slotmanager",
     "sql-client",
@@ -82,6 +81,11 @@ pub fn check(key: &str, value: &str, span: Option<Span>) -> Result<Option<Diagno
             }
             false => Err(Diagnostic::error(code::UNSUPPORTED, span, said.message).help(*remedy)),
         };
+    }
+    if ["s3.", "fs.s3.", "fs.s3a."].iter().any(|it| lower.starts_with(it)) {
+        let message = format!("`{key}` is ignored, so S3 may be another server than is meant");
+        let remedy = "set AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and the like in the environment";
+        return Ok(Some(Diagnostic::warning(span, message).help(remedy)));
     }
     let mapped = || FROM_FLINK.iter().map(|(theirs, _)| *theirs);
     let is_flinks = FAMILIES.contains(&lower.split('.').next().unwrap_or_default());

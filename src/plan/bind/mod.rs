@@ -84,6 +84,27 @@ pub fn bind(
     let planner = planner::Planner::new(text, &script, &configuration, plan, remarks);
     let mut bound = planner.run(statements, options)?;
     bound.plan.added = script.user.shipped.added.clone();
+    bound.plan.declared_inputs = declared_inputs(&bound.plan, &script);
     bound.plan.settings = configuration.into_settings();
     Ok(bound)
+}
+
+fn declared_inputs(plan: &Plan, script: &script::Script) -> Vec<String> {
+    let (mut others, mut reads_tuples) = (Vec::new(), false);
+    for node in &plan.nodes {
+        match &node.op {
+            Op::Scan(scan) => {
+                reads_tuples |= scan.spec.connector.name == crate::connector::STORM_TUPLES;
+            }
+            Op::Sink { stream, .. } => others.push(stream.to_lowercase()),
+            op => {
+                others.extend(op.spec().and_then(|it| it.lookup()).map(|it| it.name.to_lowercase()))
+            }
+        }
+    }
+    let tables =
+        script.catalog.entries.iter().filter(|it| matches!(it.1, catalog::Entry::Table(_)));
+    let streams = script.streams.iter().filter(|it| matches!(it.1.kind, script::Kind::Input(_)));
+    let names = tables.map(|it| it.0).chain(streams.map(|it| it.0));
+    names.filter(|name| reads_tuples && !others.contains(name)).cloned().collect()
 }

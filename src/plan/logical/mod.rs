@@ -26,6 +26,8 @@ pub struct Plan {
     pub settings: BTreeMap<String, String>,
     pub zone: Zone,
     pub added: Added,
+    /// As the descriptor's.
+    pub declared_inputs: Vec<String>,
     pub stages: Vec<Stage>,
     /// Each comes after those that it reads, but for while a rule is at work.
     pub nodes: Vec<Node>,
@@ -120,8 +122,8 @@ impl Op {
 
 impl Plan {
     pub fn new(name: String, zone: Zone) -> Plan {
-        let (settings, added, stages, nodes, roots) = Default::default();
-        Plan { name, settings, zone, added, stages, nodes, roots }
+        let (settings, added, declared_inputs, stages, nodes, roots) = Default::default();
+        Plan { name, settings, zone, added, declared_inputs, stages, nodes, roots }
     }
 
     pub fn add(

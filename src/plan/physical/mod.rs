@@ -62,11 +62,19 @@ pub fn lower(plan: Plan) -> Descriptor {
         layout.flows.push(flows);
     }
     let components = layout.into_components();
-    let Plan { name, settings, added, stages, .. } = plan;
+    let Plan { name, settings, added, declared_inputs, stages, .. } = plan;
     let chained_queries = stages.into_iter().filter(|it| it.is_chained).map(|it| it.id).collect();
     let env = BTreeMap::new();
-    let mut descriptor =
-        Descriptor { version: VERSION, name, settings, env, added, chained_queries, components };
+    let mut descriptor = Descriptor {
+        version: VERSION,
+        name,
+        settings,
+        env,
+        added,
+        chained_queries,
+        declared_inputs,
+        components,
+    };
     tasks::chain_sinks(&mut descriptor);
     descriptor.list_env_references();
     assign_tasks(&mut descriptor);

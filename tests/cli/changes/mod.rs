@@ -40,6 +40,9 @@ fn script(seed: u64, queries: &[Query]) -> String {
         // Batches of a row or two overtake each other on their ways through different tasks.
         script += "SET 'stormcql.batchBytes' = '40';\n";
     }
+    if seed.is_multiple_of(3) {
+        script += "SET 'stormcql.state.memory' = '600';\n";
+    }
     // A case can only feed a table that is read.
     script += "CREATE TABLE ignored (id BIGINT) WITH ('connector' = 'blackhole');\n";
     script.extend(NAMES.map(|name| format!("INSERT INTO ignored SELECT id FROM {name};\n")));

@@ -45,6 +45,8 @@ fn changes_that_a_replay_nets_away_do_not_stay_in_the_table() {
 
     // As if it had died between completing the checkpoint and writing its changes.
     database.execute("DELETE FROM o", []).unwrap();
+    let receipts = glob::glob(folder.path().join("store/**/*.published").to_str().unwrap());
+    assert!(receipts.unwrap().map(|path| fs::remove_file(path.unwrap()).unwrap()).count() > 0);
     add(&folder, "2", &[r#"{"op":"u","after":{"x":1,"y":2}}"#, r#"{"op":"c","after":{"x":2}}"#]);
     let folder = folder.with("app.cql", script(true));
     let mut killed = App::spawn(folder.command(&arguments(&[])));

@@ -56,7 +56,8 @@ fn random_patterns_agree_with_a_naive_matcher() {
         let script = format!("{EVENTS}\n{}", query.sql("t"));
         let folder = Folder::new().with("in.csv", csv(events)).with("app.sql", &script);
         let tasks = format!("--set=streaming.common.parallel.number={}", 1 + seed % 3);
-        let (rows, said) = run(&folder, &[&tasks, "--set=stormcql.batchBytes=200"]);
+        let memory = format!("--set=stormcql.state.memory={}", ["1GiB", "500"][seed as usize % 2]);
+        let (rows, said) = run(&folder, &[&tasks, &memory, "--set=stormcql.batchBytes=200"]);
         if !said.contains("would start again at the match's first row") {
             with_matches += u64::from(!expected.is_empty());
             assert_eq!(rows, Some(expected), "seed {seed}:\n{script}\n{said}");

@@ -72,7 +72,12 @@ fn check(family: fn(&[Row], &[Row], &mut Rng) -> Vec<Query>) {
         let [a, b] = ["a", "b"].map(|table| random_rows(&folder, table, &mut rng));
         assert!(a.iter().any(|row| row.time < row.read_at), "no row is late");
         let queries = family(&a, &b, &mut rng);
-        for (tasks, batch_bytes, partials) in [(1, 65536, seed % 2 == 0), (3, 64, seed % 2 == 1)] {
+        let runs = [
+            (1, 65536, seed % 2 == 0, "1GiB"),
+            (3, 64, seed % 2 == 1, "1GiB"),
+            (2, 200, seed % 4 < 2, ["1", "3000"][seed as usize % 2]),
+        ];
+        for (tasks, batch_bytes, partials, memory) in runs {
             let output = format!("out{tasks}");
             fs::write(folder.path().join("app.sql"), script(&queries, &output)).unwrap();
             folder.prints(&[
@@ -82,6 +87,7 @@ fn check(family: fn(&[Row], &[Row], &mut Rng) -> Vec<Query>) {
                 &format!("--set=streaming.common.parallel.number={tasks}"),
                 &format!("--set=stormcql.batchBytes={batch_bytes}"),
                 &format!("--set=stormcql.partialAggregation={partials}"),
+                &format!("--set=stormcql.state.memory={memory}"),
             ]);
             let lines = finished_rows(&folder.path().join(output));
             for (number, Query { from, rows, .. }) in queries.iter().enumerate() {

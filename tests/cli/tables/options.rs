@@ -34,7 +34,7 @@ fn an_option_is_refused_by_its_own_name_and_only_when_it_is_used() {
         (
             format!("{KAFKA}, 'sink.delivery-guarantee' = 'exactly-once'"),
             write,
-            "without transactions",
+            "cannot write exactly once without checkpoints",
         ),
         (
             format!("{FILES}, 'csv.field-delimiter' = ''"),

@@ -123,6 +123,7 @@ fn files_give_the_models_rows_at_any_batch_size_and_parallelism() {
                     .arg(format!("--set=streaming.common.parallel.number={tasks}"))
                     .arg(format!("--set=stormcql.batchBytes={batch_bytes}"))
                     .arg(format!("--set=stormcql.partialAggregation={partials}"))
+                    .args((tasks == 2).then_some("--set=stormcql.state.memory=1000"))
                     .write_stdin(script.clone())
                     .assert()
                     .success();

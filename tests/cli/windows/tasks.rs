@@ -11,7 +11,7 @@ use fastrand::Rng;
 use stormcql::descriptor::{ComponentKind, Descriptor, Grouping, OperatorSpec, types_of};
 use stormcql::expr::list::ExprList;
 use stormcql::operator::{self, Lookup, Resources, Time};
-use stormcql::state::{OwnedEntry, Owners};
+use stormcql::state::{OwnedEntry, Owners, table_names};
 use stormcql::task::{Chain, Exits, Metrics, Task, Wire};
 use stormcql::value::{Block, Row, Value};
 
@@ -221,8 +221,10 @@ impl Tasks<'_> {
                 })?;
             }
         }
-        // As in a checkpoint, only the entries of one key keep their order.
-        entries.sort_by_key(|(key, ..)| *key);
+        // As in a checkpoint, only the entries that are saved together keep their order.
+        entries.sort_by_key(|(_, name, entry)| {
+            (name != table_names::MADE_ROWS).then(|| hash(&entry.header) ^ hash(&entry.columns))
+        });
         let count = new.len();
         for (key, name, entry) in entries {
             let mut tables = new[key % count].operator(index).tables();

@@ -6,6 +6,7 @@ mod flights;
 mod force;
 mod health;
 mod kerberos;
+mod large_state;
 mod lifecycle;
 mod local;
 mod redeploy;

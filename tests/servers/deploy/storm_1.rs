@@ -57,3 +57,9 @@ fn neither_a_stall_nor_new_credentials_change_a_result() {
     fail_to_replace(&mut cluster.storm_jar(&jar));
     await_counts(&cluster, (1..=11).cycle().take(33));
 }
+
+#[test]
+#[ignore = "needs Java 8 in STORMCQL_JAVA8_HOME"]
+fn query_bolts_do_what_they_do_on_storm_2() {
+    crate::support::query_bolts::check_on(&stormcql::jvm::Installation::fetch("1.2.4").unwrap());
+}

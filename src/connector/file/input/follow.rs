@@ -10,15 +10,15 @@ use super::FileInput;
 use super::warnings::warn_of_sealed;
 use crate::connector::file::claim::Claim;
 use crate::connector::file::listing::Listed;
+use crate::connector::file::remote::is_away;
 use crate::connector::file::resume::Found;
 use crate::connector::file::rotation::{self, Rotations};
 use crate::connector::file::tracked::Tracked;
 use crate::connector::{PartitionState, SourceOutput};
 use crate::value::printable;
 
-/// How often open files are looked at, and their folder listed.
+/// How often open files are looked at.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-const LIST_INTERVAL: Duration = Duration::from_millis(250);
 /// A program goes on writing to its log for a moment after that was moved away.
 const ROTATION_GRACE: Duration = Duration::from_secs(5);
 
@@ -58,7 +58,17 @@ impl FileInput {
     fn relist(&mut self, out: &mut dyn SourceOutput) -> Result<()> {
         let began = Instant::now();
         self.start_replaced_again(out);
-        let listed = self.list()?;
+        let listed = self.finder.list();
+        if self.is_away != listed.as_ref().is_err_and(is_away) {
+            self.is_away = !self.is_away;
+            self.files.unannounced.get_or_insert(self.files.added);
+        }
+        if self.is_away {
+            self.announce(out);
+            self.next_listing = Instant::now() + self.finder.pause(Duration::ZERO, true);
+            return Ok(());
+        }
+        let listed = listed?;
         if self.is_empty && !listed.is_empty() {
             self.is_empty = false;
             self.files.unannounced.get_or_insert(self.files.added);
@@ -91,8 +101,8 @@ impl FileInput {
         self.announce(out);
         // Until it has a successor, a file holds the watermark.
         spent.into_iter().filter(|_| has_files).try_for_each(|id| self.retire(id, out))?;
-        // A folder that is slow to list is listed less often.
-        self.next_listing = Instant::now() + LIST_INTERVAL.max(began.elapsed() * 20);
+        let has_news = !self.files.behind.is_empty();
+        self.next_listing = Instant::now() + self.finder.pause(began.elapsed(), has_news);
         Ok(())
     }
 
@@ -110,7 +120,9 @@ impl FileInput {
         let mut is_there = gone.is_open();
         if has_just_left || !is_there {
             gone.refresh();
-            let (claim, found) = (gone.claim.clone(), rotations.find(&gone.claim));
+            let claim = gone.claim.clone();
+            let finished = || new.iter().find(|file| claim.is_finished_as(file)).cloned();
+            let found = rotations.find(&claim).or_else(finished);
             // A copy that `path` matches would otherwise be read from its start.
             let is_new = |file: &Listed| new.iter().any(|other| other.inode == file.inode);
             if let Some(file) = found.clone().filter(|file| !is_there || is_new(file)) {

@@ -2,7 +2,9 @@
 
 use super::folder_time::FolderTime;
 use super::folders::Partitioning;
+use super::store::MAX_PART_BYTES;
 use crate::connector::file::path;
+use crate::connector::file::remote::is_url;
 use crate::connector::{Role, Traits};
 use crate::format::parquet;
 use crate::properties::{Review, Values, code};
@@ -18,6 +20,11 @@ pub fn check(review: &mut Review, role: Role) {
         && let Err(why) = FolderTime::new(&values, columns, partitioning.places())
     {
         review.error(code::OUT_OF_RANGE, "folderTime", why);
+    }
+    let is_remote = review.values().text("path").is_some_and(is_url);
+    if is_remote && review.values().size("rollSize").is_some_and(|size| size > MAX_PART_BYTES) {
+        let why = "on S3 and HDFS, `rollSize` can be at most 4 GB";
+        review.error(code::OUT_OF_RANGE, "rollSize", why);
     }
     if review.values().text("nullFolder").is_some_and(|name| name.contains('/')) {
         review.error(code::OUT_OF_RANGE, "nullFolder", "`nullFolder` cannot have a slash");

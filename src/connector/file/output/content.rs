@@ -89,7 +89,7 @@ impl Content {
         }
     }
 
-    /// Writes the finished file for the first `length` bytes of a part, durably.
+    /// Writes the finished file for the first `length` bytes of a part.
     pub fn convert(
         &mut self,
         form: Form,
@@ -116,7 +116,7 @@ impl Content {
             }
             Form::Rows => self.write_rows(Frames::new(part), out)?,
         }
-        Ok(out.sync_data()?)
+        Ok(())
     }
 
     fn write_rows(&mut self, mut frames: Frames<impl Read>, out: &File) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The names of FileOutput's parts, and the steps by which a hidden part comes to be seen.
+//! The names of FileOutput's parts on a disk, and the steps by which a hidden part comes to be seen.
 //!
 //! A finished part is `part-TASK-STARTED-PROCESS-NUMBER.csv`. Until then it is
 //! `.THAT_NAME.OWNER.STAGE`, where the owner stands for the application and its output stream.
@@ -7,8 +7,10 @@
 //! name ends in `.ready`, and then removes the part. So a copy without its part is whole, and
 //! anyone may rename it. Each step can be repeated after a crash, and the last succeeds only once.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -27,6 +29,28 @@ pub enum Stage {
     Staged(u64),
 }
 
+impl Stage {
+    pub fn parse(text: &str) -> Option<Stage> {
+        match text {
+            "open" => Some(Stage::Open),
+            _ => text.strip_prefix('g')?.parse().ok().map(Stage::Staged),
+        }
+    }
+
+    pub fn is_before(self, generation: u64) -> bool {
+        matches!(self, Stage::Staged(written) if written < generation)
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Stage::Open => write!(out, "open"),
+            Stage::Staged(generation) => write!(out, "g{generation}"),
+        }
+    }
+}
+
 pub struct Hidden {
     pub path: PathBuf,
     pub folder: PathBuf,
@@ -38,11 +62,7 @@ pub struct Hidden {
 
 impl Hidden {
     pub fn new(folder: &Path, name: &str, owner: &str, stage: Stage) -> Hidden {
-        let suffix = match stage {
-            Stage::Open => "open".into(),
-            Stage::Staged(generation) => format!("g{generation}"),
-        };
-        let path = folder.join(format!(".{name}.{owner}.{suffix}"));
+        let path = folder.join(format!(".{name}.{owner}.{stage}"));
         let (form, finished) = Form::of(name);
         let (folder, finished, owner) = (folder.into(), finished.into(), owner.into());
         Hidden { path, folder, finished, form, owner, stage }
@@ -57,11 +77,7 @@ impl Hidden {
             .filter(|name| name.starts_with("part-"))?;
         let (name, suffix) = name.strip_suffix(READY).unwrap_or(name).rsplit_once('.')?;
         let (name, owner) = name.rsplit_once('.')?;
-        let stage = match suffix {
-            "open" => Stage::Open,
-            _ => Stage::Staged(suffix.strip_prefix('g')?.parse().ok()?),
-        };
-        Some(Hidden::new(path.parent()?, name, owner, stage))
+        Some(Hidden::new(path.parent()?, name, owner, Stage::parse(suffix)?))
     }
 
     /// The owner's hidden parts in a folder and its partitions.
@@ -73,6 +89,16 @@ impl Hidden {
     /// Whether its finished name starts like this.
     pub fn is_by(&self, task: &str) -> bool {
         self.finished.starts_with(task)
+    }
+
+    /// Gives none if the name was lost.
+    pub fn create(&self) -> io::Result<Option<File>> {
+        let file = File::create_new(&self.path)?;
+        if self.stage == Stage::Open {
+            file.lock()?;
+        }
+        // Before it was locked, another task may have removed it as a dead one's empty part.
+        Ok((file.metadata()?.nlink() > 0).then_some(file))
     }
 
     fn ready(&self) -> PathBuf {
@@ -98,7 +124,9 @@ impl Hidden {
     /// Puts a finished copy in the place of the part, whose lock the caller holds.
     fn replace(&self, file: &File, length: u64, content: &mut Content) -> Result<()> {
         let ready = self.ready();
-        let written = content.convert(self.form, file, length, &File::create(&ready)?);
+        let copy = File::create(&ready)?;
+        let written = content.convert(self.form, file, length, &copy);
+        let written = written.and_then(|()| Ok(copy.sync_data()?));
         written.inspect_err(|_| _ = fs::remove_file(&ready))?;
         sync_folder(&self.folder)?;
         fs::remove_file(&self.path)?;
@@ -165,6 +193,7 @@ impl Hidden {
         let mut builder = tempfile::Builder::new();
         let copy = builder.permissions(file.metadata()?.permissions()).tempfile_in(&self.folder)?;
         content.convert(self.form, &file, length, copy.as_file())?;
+        copy.as_file().sync_data()?;
         match copy.persist_noclobber(self.folder.join(&self.finished)) {
             Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => {
                 Err(failure.error.into())

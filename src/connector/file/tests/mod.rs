@@ -3,7 +3,10 @@
 mod follow;
 mod input;
 mod output;
+mod recovery;
 mod resume;
+pub mod store;
+mod store_input;
 mod whole;
 
 use std::fs;

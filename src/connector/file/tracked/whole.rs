@@ -1,7 +1,6 @@
 //! Reading a file that describes itself, such as Parquet's. Its claim's offset counts records.
 
 use std::cell::Cell;
-use std::fs::File;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use anyhow::Result;
 use super::{Step, Tracked};
 use crate::connector::file::folders::filling;
 use crate::connector::file::listing::Listed;
+use crate::connector::file::opened::Opened;
 use crate::connector::file::readers::{Readers, WholeFile};
 use crate::connector::{PartitionState, Reject, SourceOutput};
 use crate::format::{Cursor, Record, Stop};
@@ -20,7 +20,7 @@ const FIRST_READ_RECORDS: usize = 64;
 const READ_BYTES: usize = 256 << 10;
 
 pub struct OpenWhole {
-    file: File,
+    pub file: Opened,
     /// The file as it was when it was opened, which is all that the reader may know of.
     listed: Listed,
     whole: WholeFile,
@@ -46,7 +46,7 @@ impl Tracked {
     /// The first read of a file that has just been opened.
     pub(super) fn start_whole(
         &mut self,
-        file: File,
+        file: Opened,
         listed: Listed,
         follow: bool,
         readers: &Readers,
@@ -57,7 +57,7 @@ impl Tracked {
             return Ok(Step::Replaced);
         }
         let resumed_at = self.claim.next.offset;
-        let whole = readers.whole_file(file.try_clone()?, &listed.path);
+        let whole = readers.whole_file(file.try_clone()?, &listed);
         let whole = match whole.and_then(|mut it| it.reader.skip(resumed_at).map(|()| it)) {
             Ok(whole) => whole,
             Err(stop) => return self.stop(stop, follow, out),
@@ -85,10 +85,12 @@ impl Tracked {
             return Ok(Step::More);
         }
         (self.file.size, self.file.modified) = (open.listed.size, open.listed.modified);
+        self.file.object = open.listed.object;
         if let Err(stop) = has_more {
             return self.stop(stop, follow, out);
         }
         self.is_cut_short = false;
+        self.note_end();
         self.report_if_all_rejected(out);
         Ok(Step::Done)
     }

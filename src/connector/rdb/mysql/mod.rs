@@ -14,7 +14,8 @@ use mysql::{Conn, Value as Stored};
 use self::comparands::{Comparand, Conditions};
 use self::values::Codec;
 use super::database::{
-    ColumnKind, Database, Failure, Layout, Statement, UniqueIndex, Write, add_match,
+    ColumnKind, Database, Failure, GRACE, LONGEST_IDLE, Layout, Statement, UniqueIndex, Write,
+    add_match,
 };
 use super::nested::flatten;
 use super::sql::TableName;
@@ -30,6 +31,8 @@ pub struct MySql {
     comparands: Vec<Comparand>,
     /// The server's `max_allowed_packet`. It drops the connection of one who sends more.
     max_bytes: usize,
+    /// How long a guarded transaction may idle.
+    longest_idle: Duration,
 }
 
 pub fn connect(
@@ -41,8 +44,16 @@ pub fn connect(
 ) -> Result<MySql, Failure> {
     let mut connection = session::open(address, host, timeout, token)?;
     let max_bytes = connection.query_first("SELECT @@max_allowed_packet")?.unwrap_or(usize::MAX);
+    let longest_idle = timeout.unwrap_or(LONGEST_IDLE).min(LONGEST_IDLE) + GRACE;
     let codec = Codec { zone: zone.clone(), offset: 0 };
-    Ok(MySql { connection, server: address.to_string(), codec, comparands: Vec::new(), max_bytes })
+    Ok(MySql {
+        connection,
+        server: address.to_string(),
+        codec,
+        comparands: Vec::new(),
+        max_bytes,
+        longest_idle,
+    })
 }
 
 impl MySql {
@@ -110,6 +121,31 @@ impl MySql {
              AND (table_schema = database() OR lower(table_schema) IN ({list}))"
         );
         Ok(conditions.comparands(&self.connection.exec(sql, words.repeat(2))?))
+    }
+
+    fn transact(
+        &mut self,
+        is_guarded: bool,
+        bound: Vec<(&String, Vec<Stored>)>,
+    ) -> Result<bool, Failure> {
+        self.connection.query_drop("START TRANSACTION")?;
+        let run = || {
+            for (index, (sql, values)) in bound.into_iter().enumerate() {
+                self.connection.exec_drop(sql, values)?;
+                if index == 0 && is_guarded && self.connection.affected_rows() != 1 {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        match run() {
+            Ok(true) => session::commit(&mut self.connection, &self.server).map(|()| true),
+            Err(outage @ Failure::Outage(_)) => Err(outage),
+            undone => {
+                self.connection.query_drop("ROLLBACK")?;
+                undone
+            }
+        }
     }
 
     /// The given fields of each row that a SHOW statement gives.
@@ -188,19 +224,22 @@ impl Database for MySql {
         })
     }
 
-    fn write(&mut self, statements: &[Write]) -> Result<(), Failure> {
+    fn write(&mut self, guard: Option<&Write>, statements: &[Write]) -> Result<bool, Failure> {
         self.set_offset(None)?;
-        let bound = statements.iter().map(|it| Ok((&it.sql, self.bind(&it.values)?)));
+        let bound = guard.into_iter().chain(statements);
+        let bound = bound.map(|it| Ok((&it.sql, self.bind(&it.values)?)));
         let bound = bound.collect::<Result<Vec<_>, Failure>>()?;
-        self.connection.query_drop("START TRANSACTION")?;
-        let run = |(sql, values): (&String, _)| self.connection.exec_drop(sql, values);
-        match bound.into_iter().try_for_each(run).map_err(Failure::from) {
-            Ok(()) => session::commit(&mut self.connection, &self.server),
-            Err(outage @ Failure::Outage(_)) => Err(outage),
-            Err(failure) => {
-                self.connection.query_drop("ROLLBACK")?;
-                Err(failure)
-            }
+        if guard.is_none() {
+            return self.transact(false, bound);
         }
+        // A process that freezes would keep the guard's lock from its successor for hours.
+        self.connection
+            .query_drop(format!("SET wait_timeout = {}", self.longest_idle.as_secs()))?;
+        let outcome = self.transact(true, bound);
+        if !matches!(outcome, Err(Failure::Outage(_))) {
+            // If this fails, so does the next statement. The transaction's outcome stands.
+            let _ = self.connection.query_drop("SET wait_timeout = DEFAULT");
+        }
+        outcome
     }
 }

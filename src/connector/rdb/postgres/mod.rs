@@ -21,15 +21,13 @@ use self::link::Link;
 use self::parameters::{Description, Prepared, choose_types};
 use self::values::{Parameter, Raw, elements_of, kind_of};
 use super::database::{
-    ColumnKind, Database, Elements, Failure, GRACE, Layout, Statement, Write, add_match,
+    ColumnKind, Database, Elements, Failure, GRACE, LONGEST_IDLE, Layout, Statement, Write,
+    add_match,
 };
 use super::nested::flatten;
 use super::sql::{TableName, number_parameters};
 use super::url::Address;
 use crate::value::{Value, Zone};
-
-/// How long a transaction may idle if there is no `timeout`.
-const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
 pub struct Postgres {
     link: Link,
@@ -180,21 +178,26 @@ impl Database for Postgres {
         Ok(Layout { columns, rolls_back: true, unique_indexes: None })
     }
 
-    fn write(&mut self, statements: &[Write]) -> Result<(), Failure> {
+    fn write(&mut self, guard: Option<&Write>, statements: &[Write]) -> Result<bool, Failure> {
         let (client, zone) = (&self.link.client, &self.zone);
         let write = async {
-            for Write { sql, values } in statements {
+            for (index, Write { sql, values }) in guard.into_iter().chain(statements).enumerate() {
                 let values = values.iter().map(|&(value, kind)| {
                     let is_integer = kind == ColumnKind::Integer;
                     (Parameter { value, is_integer, zone }, SqlType::UNKNOWN)
                 });
-                let answer = client.query_typed_raw(&number_parameters(sql), values).await?;
-                answer.try_for_each(|_| async { Ok(()) }).await?;
+                let mut answer =
+                    pin!(client.query_typed_raw(&number_parameters(sql), values).await?);
+                while answer.try_next().await?.is_some() {}
+                if index == 0 && guard.is_some() && answer.rows_affected() != Some(1) {
+                    return Ok(false);
+                }
             }
-            Ok(())
+            Ok(true)
         };
         match self.link.wait(try_join(client.batch_execute(&self.begin), write)) {
-            Ok(_) => self.link.commit(),
+            Ok(((), true)) => self.link.commit().map(|()| true),
+            Ok(((), false)) => self.link.wait(client.batch_execute("ROLLBACK")).map(|()| false),
             Err(outage @ Failure::Outage(_)) => Err(outage),
             Err(failure) => self.link.wait(client.batch_execute("ROLLBACK")).and(Err(failure)),
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::broker::Broker;
 use super::faults::Sabotage;
 use super::world::{sleep, world};
 use crate::connector::{
@@ -17,8 +18,6 @@ use crate::value::{Value, Zone};
 
 pub const PARTITIONS: usize = 3;
 pub const ROWS: u64 = 40;
-/// A partition gets a row this often.
-pub const PERIOD_MS: i64 = 60;
 
 /// What outlives the processes.
 #[derive(Default)]
@@ -28,8 +27,19 @@ pub struct Outside {
     pub done: BTreeMap<usize, u64>,
     staged: BTreeMap<String, Staged>,
     pub published: Vec<String>,
+    pub broker: Broker,
     /// How long a sink takes over a row.
     pub sink_ms: i64,
+    /// A partition gets so many rows, one in each period, and then ends.
+    pub rows: u64,
+    pub period_ms: i64,
+    pub never_ends: bool,
+}
+
+impl Outside {
+    pub fn new() -> Outside {
+        Outside { rows: ROWS, period_ms: 60, ..Outside::default() }
+    }
 }
 
 struct Staged {
@@ -68,14 +78,17 @@ impl Source for Topic {
             .iter()
             .map(|(name, ..)| out.partition(name, PartitionState::Behind))
             .collect();
-        let arrived = ROWS.min(world(|world| world.now / PERIOD_MS) as u64);
+        let (arrived, end) = world(|world| {
+            let Outside { rows, period_ms, never_ends, .. } = world.outside;
+            (rows.min((world.now / period_ms) as u64), (!never_ends).then_some(rows))
+        });
         for ((_, partition, offset), number) in self.partitions.iter_mut().zip(numbers) {
             for _ in 0..arrived.saturating_sub(*offset).min(4) {
                 out.row(number, &row(*partition, *offset), &NeverLate);
                 *offset += 1;
             }
         }
-        let is_done = self.partitions.iter().all(|(.., offset)| *offset == ROWS);
+        let is_done = self.partitions.iter().all(|(.., offset)| Some(*offset) == end);
         Ok(if is_done { Progress::Ended } else { Progress::Waiting })
     }
 
@@ -171,7 +184,13 @@ impl Sink for Parts {
 
     fn publish(&mut self, prepared: &[String]) -> Result<()> {
         world(|world| {
-            if world.sabotage != Some(Sabotage::SkipRepublish) || prepared == self.prepared {
+            let prepared = match world.sabotage {
+                Some(Sabotage::ForgetDeclinedRows) => &prepared[prepared.len() - 1..],
+                _ => prepared,
+            };
+            if world.sabotage != Some(Sabotage::SkipRepublish)
+                || prepared.ends_with(&self.prepared) && !self.prepared.is_empty()
+            {
                 let parts = prepared.iter().filter_map(|name| world.outside.staged.remove(name));
                 let rows: Vec<String> = parts.flat_map(|part| part.rows).collect();
                 world.outside.published.extend(rows);

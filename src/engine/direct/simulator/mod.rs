@@ -1,13 +1,18 @@
 //! Runs the real tasks one step at a time, on a clock of its own, with faults chosen by a seed.
 //!
-//! Each process is a coroutine, so it can block in the middle of an operator or of a call to the
+//! Each thread is a coroutine, so it can block in the middle of an operator or of a call to the
 //! store, as a real one does. The same seed always gives the same run.
 
+mod background;
+mod broker;
 mod connectors;
 mod faults;
 mod memory_files;
+mod once_tests;
+mod pace_tests;
 mod pattern_tests;
 mod port;
+mod small_tests;
 mod tests;
 mod time_tests;
 mod update_tests;
@@ -27,6 +32,7 @@ use crate::engine::host::{
     self, Application, Command, Event, Hosted, Mode, Request, Running, TaskId,
 };
 use crate::task::Stage;
+use background::Helper;
 use port::Port;
 use world::{Action, World, world};
 
@@ -35,11 +41,22 @@ pub struct Simulator {
     tasks: Vec<TaskId>,
     /// By process number.
     processes: BTreeMap<usize, Process>,
+    helpers: BTreeMap<usize, Thread>,
 }
 
 struct Process {
     hosted: Hosted,
-    coroutine: Coroutine<(), (), Result<()>>,
+    coroutine: Thread,
+    helper: Option<usize>,
+}
+
+type Thread = Coroutine<(), (), Result<()>>;
+
+fn thread(number: usize, work: impl FnOnce() -> Result<()> + 'static) -> Thread {
+    Coroutine::new(move |yielder, ()| {
+        world(|world| world.processes[number].yielder = yielder);
+        work()
+    })
 }
 
 impl Simulator {
@@ -48,7 +65,8 @@ impl Simulator {
         let tasks = TaskId::all(&application.descriptor);
         World::begin(seed, tasks.len());
         world(|world| (0..tasks.len()).for_each(|task| world.after_lag(Action::Boot(task))));
-        Simulator { application: Arc::new(application), tasks, processes: BTreeMap::new() }
+        let (processes, helpers) = Default::default();
+        Simulator { application: Arc::new(application), tasks, processes, helpers }
     }
 
     /// Does the next thing that is due by `deadline`. False if there is none.
@@ -66,22 +84,27 @@ impl Simulator {
     fn boot(&mut self, task: usize) -> Result<()> {
         let (number, attempt) = world(|world| (world.add_process(task), world.rng.u64(..)));
         let id = &self.tasks[task];
-        let hosted =
+        let mut hosted =
             Hosted::new(self.application.clone(), id, attempt, Arc::new(Listener(id.clone())))?;
+        let helper = self.application.store.is_some().then(|| world(|it| it.add_thread(task)));
+        if let Some(own) = helper {
+            let helper = Helper { task: number, own };
+            hosted.runner = Arc::new(helper);
+            self.helpers.insert(own, thread(own, move || helper.serve()));
+            self.resume(own);
+        }
         let (own, mode) = (hosted.clone(), self.application.mode);
-        let coroutine = Coroutine::new(move |yielder, ()| {
-            world(|world| world.processes[number].yielder = yielder);
-            run(&own, mode, Port::new(own.task(), number)?)
-        });
-        self.processes.insert(number, Process { hosted, coroutine });
+        let coroutine = thread(number, move || run(&own, mode, Port::new(own.task(), number)?));
+        self.processes.insert(number, Process { hosted, coroutine, helper });
         self.resume(number);
         Ok(())
     }
 
     fn resume(&mut self, number: usize) {
-        let Some(process) = self.processes.get_mut(&number) else { return };
+        let main = self.processes.get_mut(&number).map(|process| &mut process.coroutine);
+        let Some(coroutine) = main.or(self.helpers.get_mut(&number)) else { return };
         world(|world| world.running = number);
-        if let CoroutineResult::Return(outcome) = process.coroutine.resume(()) {
+        if let CoroutineResult::Return(outcome) = coroutine.resume(()) {
             let why = outcome.map_or_else(|error| format!("{error:#}"), |()| "it ended".into());
             let task = world(|world| world.processes[number].task);
             Listener(self.tasks[task].clone()).tell(Event::Failed(why));
@@ -90,7 +113,8 @@ impl Simulator {
     }
 
     fn kill(&mut self, number: usize) {
-        if self.processes.remove(&number).is_some() {
+        if let Some(process) = self.processes.remove(&number) {
+            process.helper.and_then(|helper| self.helpers.remove(&helper));
             world(|world| world.bury(number));
         }
     }
@@ -104,7 +128,11 @@ fn run(hosted: &Hosted, mode: Mode, mut port: Port) -> Result<()> {
             port.drive(hosted.spout_with(connectors::feed(hosted)?)?)
         }
         (ComponentKind::Sink { stream, .. }, Mode::Normal) => {
-            host::drive_bolt(hosted.bolt_with(Stage::Sink(connectors::sink(stream)))?, &mut port)
+            let stage = match hosted.stages_rows() {
+                true => broker::stage(hosted.task(), stream)?,
+                false => Stage::Sink(connectors::sink(stream)),
+            };
+            host::drive_bolt(hosted.bolt_with(stage)?, &mut port)
         }
         _ => host::drive_bolt(hosted.bolt()?, &mut port),
     }

@@ -10,7 +10,7 @@ use super::world::{Mail, sleep, world};
 use crate::engine::direct::acker::{Received, Roots};
 use crate::engine::direct::network::Links;
 use crate::engine::host::Inbox;
-use crate::task::message::{Body, Message};
+use crate::task::message::{Barrier, Body, Message};
 use crate::task::{BoltPort, Peer, Spout, SpoutPort, Task, TupleId};
 
 pub struct Port {
@@ -19,6 +19,10 @@ pub struct Port {
     received: Received,
     /// For `Sabotage::HideGaps`.
     counts: HashMap<Peer, u64>,
+    /// The last on each link, for the sabotages of alignment.
+    barriers: HashMap<Peer, Barrier>,
+    /// When each batch that is not answered arrived.
+    arrivals: HashMap<TupleId, i64>,
 }
 
 fn now() -> i64 {
@@ -32,10 +36,13 @@ impl Port {
             process,
             received: Received::default(),
             counts: HashMap::new(),
+            barriers: HashMap::new(),
+            arrivals: HashMap::new(),
         })
     }
 
     pub fn drive(&mut self, mut spout: Spout) -> Result<()> {
+        world(|world| world.processes[self.process].is_spout = true);
         loop {
             let due = spout.poll(now(), self)?;
             if world(|world| world.processes[self.process].answers.is_empty()) {
@@ -47,6 +54,34 @@ impl Port {
                 spout.on_answer(id, ok, now())?;
             }
         }
+    }
+
+    /// Changes a message that has arrived, if a sabotage calls for that. False if it is dropped.
+    fn tamper(&mut self, from: Peer, message: &mut Message) -> bool {
+        match (world(|world| world.sabotage), &mut message.body) {
+            (Some(Sabotage::HideGaps), body) => {
+                let count = self.counts.get(&from).map(|it| it + u64::from(body.is_numbered()));
+                message.number = count.unwrap_or(message.number);
+                self.counts.insert(from, message.number);
+            }
+            (Some(Sabotage::SkipAlignment), Body::Mark(mark)) => {
+                let before = self.barriers.insert(from, mark.barrier);
+                mark.barrier =
+                    before.filter(|it| it.number < mark.barrier.number).unwrap_or(mark.barrier);
+                mark.instant = i64::MIN;
+            }
+            (Some(Sabotage::AwaitLostBarrier), Body::Mark(mark)) => {
+                self.barriers.insert(from, mark.barrier);
+            }
+            (Some(Sabotage::AwaitLostBarrier), Body::Repeat) => {
+                let own = self.barriers.get(&from).map_or(0, |it| it.number);
+                return self.barriers.values().all(|other| other.number >= own);
+            }
+            (Some(Sabotage::AwaitLateSpouts), Body::Mark(mark)) => mark.instant = i64::MIN,
+            (Some(Sabotage::ClaimUnchanged), body @ Body::Unchanged) => *body = Body::Stored(0),
+            _ => {}
+        }
+        true
     }
 
     fn post(&self, to: Peer, message: Message, roots: Roots) {
@@ -96,6 +131,9 @@ impl BoltPort for Port {
     }
 
     fn answer(&mut self, id: TupleId, ok: bool) -> Result<()> {
+        if let Some(arrival) = self.arrivals.remove(&id) {
+            world(|world| world.longest_wait = world.longest_wait.max(world.now - arrival));
+        }
         self.received.take(id).map(|roots| roots.answer(ok))
     }
 }
@@ -106,13 +144,15 @@ impl Inbox for Port {
             match world(|world| world.processes[self.process].messages.pop_front()) {
                 None if wait => sleep(i64::MAX, true),
                 None => return Ok(None),
-                Some((from, mut message, roots)) => {
-                    let hides_gaps = world(|world| world.sabotage == Some(Sabotage::HideGaps));
-                    if let (true, Some(count)) = (hides_gaps, self.counts.get(&from)) {
-                        message.number = count + u64::from(message.body.is_numbered());
+                Some((from, mut message, roots, arrival)) => {
+                    if !self.tamper(from, &mut message) {
+                        continue;
                     }
-                    self.counts.insert(from, message.number);
-                    return Ok(Some((from, self.received.add(roots), message)));
+                    let id = self.received.add(roots);
+                    if matches!(message.body, Body::Batch(_)) {
+                        self.arrivals.insert(id, arrival);
+                    }
+                    return Ok(Some((from, id, message)));
                 }
             }
         }

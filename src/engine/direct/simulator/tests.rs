@@ -9,10 +9,9 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::Simulator;
-use super::connectors::{PERIOD_MS, ROWS};
 use super::faults::Sabotage;
 use super::memory_files::{MemoryFiles, OUTAGE};
-use super::world::world;
+use super::world::{World, world};
 use crate::checkpoint::Store;
 use crate::cli::script::{Overrides, compile_quietly};
 use crate::cli::test::case::{Action, Case};
@@ -78,12 +77,21 @@ pub(super) fn run(
     seed: Option<u64>,
     sabotage: Option<Sabotage>,
 ) -> Result<Vec<String>> {
-    let spouts = TaskId::spouts(&application.descriptor);
-    let mut simulator = Simulator::start(application, seed.unwrap_or(0));
-    let calm = world(|world| {
+    run_in(application, seed.unwrap_or(0), |world| {
         (world.sabotage, world.outside.sink_ms) = (sabotage, [0, 1, 8][world.rng.usize(..3)]);
-        seed.map_or(0, |_| world.plan_faults(ROWS as i64 * PERIOD_MS))
-    });
+        seed.map_or(0, |_| world.plan_faults())
+    })
+}
+
+/// As `run`, in a world that `setup` has changed. That gives the time when all its faults are over.
+pub(super) fn run_in(
+    application: Application,
+    seed: u64,
+    setup: impl FnOnce(&mut World) -> i64,
+) -> Result<Vec<String>> {
+    let spouts = TaskId::spouts(&application.descriptor);
+    let mut simulator = Simulator::start(application, seed);
+    let calm = world(|world| setup(world).max(world.last_row_at()));
     let spouts: Vec<usize> =
         (0..simulator.tasks.len()).filter(|at| spouts.contains(&simulator.tasks[*at])).collect();
     let is_done = || {
@@ -174,7 +182,7 @@ fn without_checkpoints_every_run_ends_and_stateless_queries_lose_no_row() {
 fn breaking_a_rule_is_noticed() {
     use Sabotage::*;
     let baselines = Baselines::new();
-    for sabotage in [HideGaps, DropRepeats, SkipRepublish] {
+    for sabotage in [HideGaps, DropRepeats, SkipRepublish, SkipAlignment, CompleteEarly] {
         let is_noticed = (0..300).any(|seed| baselines.check(seed, true, Some(sabotage)).is_err());
         assert!(is_noticed, "{sabotage:?} does no harm");
     }

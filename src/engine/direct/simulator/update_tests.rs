@@ -67,6 +67,8 @@ fn final_table(
         let count = match RowKind::of(&Value::Int(kind.parse()?)).adds() {
             true if is_upsert => 1,
             true => count + 1,
+            // Staged changes are netted, so a key may be deleted that was never written.
+            false if is_upsert && files.is_some() => 0,
             false => count - 1,
         };
         ensure!(count >= 0, "it retracts {row}, which is not there");

@@ -7,6 +7,8 @@ use corosensei::Yielder;
 
 use super::connectors::Outside;
 use super::faults::{Fault, Sabotage};
+use super::memory_files::StoreCondition;
+use crate::checkpoint::{Job, JobEnd};
 use crate::engine::direct::acker::Roots;
 use crate::engine::host::{Event, TaskId};
 use crate::task::Peer;
@@ -55,13 +57,18 @@ pub enum Mail {
     Answer(u64, bool),
 }
 
+/// A task's thread, or the helper beside it.
 pub struct Process {
     pub task: usize,
     pub alive: bool,
     pub yielder: *const Yielder<(), ()>,
-    pub messages: VecDeque<(Peer, Message, Roots)>,
+    /// Each with the time of its arrival.
+    pub messages: VecDeque<(Peer, Message, Roots, i64)>,
     pub credits: VecDeque<(Peer, u64)>,
     pub answers: VecDeque<(u64, bool)>,
+    pub work: VecDeque<(Job, JobEnd)>,
+    /// It must never wait for the store.
+    pub is_spout: bool,
     /// The process that it takes each task to be.
     routes: Vec<Option<usize>>,
     listens: bool,
@@ -86,20 +93,30 @@ pub struct World {
     pub jitter: i64,
     /// Until when all from one task to another is dropped.
     pub cuts: HashMap<(usize, usize), i64>,
-    pub store_fails_until: i64,
-    pub store_is_slow_until: i64,
-    pub parts_go_astray_until: i64,
+    pub store: StoreCondition,
+    /// No fault lasts longer.
+    pub longest_fault: i64,
     pub sabotage: Option<Sabotage>,
     pub outside: Outside,
     pub events: VecDeque<(TaskId, Event)>,
     /// The most messages that have waited for one process.
     pub longest_queue: usize,
+    /// The longest that a batch has taken from its arrival to its ack.
+    pub longest_wait: i64,
 }
 
 impl World {
     pub fn begin(seed: u64, tasks: usize) {
         let rng = fastrand::Rng::with_seed(seed);
-        WORLD.set(World { rng, newest: vec![None; tasks], jitter: 2, ..World::default() });
+        let (newest, outside) = (vec![None; tasks], Outside::new());
+        WORLD.set(World {
+            rng,
+            newest,
+            jitter: 2,
+            longest_fault: 3000,
+            outside,
+            ..World::default()
+        });
     }
 
     pub fn at(&mut self, time: i64, action: Action) {
@@ -124,8 +141,16 @@ impl World {
     }
 
     pub fn add_process(&mut self, task: usize) -> usize {
-        let number = self.processes.len();
-        let is_restart = self.newest[task].replace(number).is_some();
+        let is_restart = self.newest[task].replace(self.processes.len()).is_some();
+        let number = self.add_thread(task);
+        for other in 0..number {
+            let time = self.now + if is_restart { self.rng.i64(0..500) } else { 0 };
+            self.at(time, Action::Connect(other, number));
+        }
+        number
+    }
+
+    pub fn add_thread(&mut self, task: usize) -> usize {
         self.processes.push(Process {
             task,
             alive: true,
@@ -133,15 +158,13 @@ impl World {
             messages: VecDeque::new(),
             credits: VecDeque::new(),
             answers: VecDeque::new(),
+            work: VecDeque::new(),
+            is_spout: false,
             routes: self.newest.clone(),
             listens: false,
             alarm: AWAKE,
         });
-        for other in 0..number {
-            let time = self.now + if is_restart { self.rng.i64(0..500) } else { 0 };
-            self.at(time, Action::Connect(other, number));
-        }
-        number
+        self.processes.len() - 1
     }
 
     /// A supervisor starts a task again, unless it has done so already.
@@ -193,7 +216,7 @@ impl World {
                 let process = &mut self.processes[number];
                 match mail {
                     Mail::Message(from, message, roots) => {
-                        process.messages.push_back((from, message, roots))
+                        process.messages.push_back((from, message, roots, self.now))
                     }
                     Mail::Credit(from, number) => process.credits.push_back((from, number)),
                     Mail::Answer(id, ok) => process.answers.push_back((id, ok)),

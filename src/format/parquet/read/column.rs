@@ -1,6 +1,5 @@
 //! One leaf column of one row group: a batch of its levels and values, and a place in those.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use parquet::basic::Compression;
@@ -10,10 +9,11 @@ use parquet::errors::{self, ParquetError};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::chunk::Chunk;
 use super::guard::guarded;
 use super::pages::Pages;
 use super::scalar::Stored;
-use crate::format::Stop;
+use crate::format::{RandomAccess, Stop};
 use crate::value::printable;
 
 pub struct Leaf {
@@ -37,13 +37,13 @@ fn damaged(place: &str, why: &str) -> Stop {
 
 impl Leaf {
     pub fn open(
-        file: &Arc<File>,
+        file: &Arc<dyn RandomAccess>,
         chunk: &ColumnChunkMetaData,
         group: usize,
         rows: u64,
     ) -> Result<Leaf, Stop> {
         let place = format!("row group {group}, column `{}`", chunk.column_path().string());
-        let (place, size) = (printable(place), file.metadata()?.len());
+        let (place, size) = (printable(place), file.size()?);
         let unsupported = match chunk.compression() {
             _ if chunk.file_path().is_some() => Some("kept in another file"),
             Compression::BROTLI(_) => Some("compressed with Brotli"),
@@ -58,7 +58,8 @@ impl Leaf {
             if start.saturating_add(length) > size {
                 return Err(ParquetError::General("it lies past the file's end".into()));
             }
-            let inner = SerializedPageReader::new(file.clone(), chunk, rows as usize, None)?;
+            let bytes = Arc::new(Chunk::new(file.clone(), start + length));
+            let inner = SerializedPageReader::new(bytes, chunk, rows as usize, None)?;
             let pages = Box::new(Pages::new(inner, chunk));
             Ok(values_of(get_column_reader(chunk.column_descr_ptr(), pages)))
         };

@@ -1,24 +1,18 @@
 //! A file's footer, which has its schema and says where its columns are.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::guard::guarded;
-use crate::format::{Stop, varint};
+use crate::format::{RandomAccess, Stop, varint};
 
 const MAGIC: &[u8; 4] = b"PAR1";
 const LONGEST: u64 = 256 << 20;
 /// The crate builds a schema by recursion, so a deeper one could overflow the stack.
 const DEEPEST: usize = 128;
 
-pub fn read(file: &File) -> Result<ParquetMetaData, Stop> {
-    let bytes = |start: u64, length: u64| {
-        let mut bytes = vec![0; length as usize];
-        file.read_exact_at(&mut bytes, start).map(|()| bytes)
-    };
-    let size = file.metadata()?.len();
+pub fn read(file: &dyn RandomAccess) -> Result<ParquetMetaData, Stop> {
+    let bytes = |start: u64, length: u64| file.bytes_at(start, length as usize).map(Vec::from);
+    let size = file.size()?;
     let head = bytes(0, size.min(4))?;
     if head == b"PARE" {
         return Err(Stop::Unreadable("is encrypted".into()));

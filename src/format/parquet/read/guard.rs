@@ -7,7 +7,7 @@ use std::sync::Once;
 
 use parquet::errors::{ParquetError, Result};
 
-use crate::format::Stop;
+use crate::format::{Stop, is_damage};
 use crate::value::printable;
 
 thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
@@ -32,7 +32,7 @@ pub fn guarded<T>(
     let why = match outcome {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(ParquetError::External(error))) => match error.downcast::<io::Error>() {
-            Ok(error) if error.raw_os_error().is_some() => return Err(Stop::Io(*error)),
+            Ok(error) if !is_damage(&error) => return Err(Stop::Io(*error)),
             Ok(error) => error.to_string(),
             Err(error) => error.to_string(),
         },

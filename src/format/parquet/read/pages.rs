@@ -1,18 +1,17 @@
 //! Refusing pages whose counts cannot be true. The crate allocates by them, and a failure to
 //! allocate cannot be caught.
 
-use std::fs::File;
-
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::chunk::Chunk;
 use super::footer::unsigned;
 
 pub struct Pages {
-    inner: SerializedPageReader<File>,
+    inner: SerializedPageReader<Chunk>,
     /// By the footer's count.
     values_left: i64,
     /// How many of the two kinds of level the column has.
@@ -20,7 +19,7 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(inner: SerializedPageReader<File>, chunk: &ColumnChunkMetaData) -> Pages {
+    pub fn new(inner: SerializedPageReader<Chunk>, chunk: &ColumnChunkMetaData) -> Pages {
         let levels = [chunk.column_descr().max_rep_level(), chunk.column_descr().max_def_level()];
         let levels = levels.iter().filter(|most| **most > 0).count();
         Pages { inner, values_left: chunk.num_values(), levels }

@@ -9,7 +9,9 @@ use crate::descriptor::{CqlSelect, LookupSpec, joined_types};
 use crate::expr::aggregate::Rank;
 use crate::operator::lookup::Finder;
 use crate::operator::{Context, Lookup};
-use crate::state::{Entry, KeyTable, Origin, Slot, StateTable, Visit, misfit, put};
+use crate::state::{
+    Dirty, Entry, KeyTable, Origin, OwnedEntry, Slot, SlotTable, Visit, misfit, put,
+};
 use crate::value::{Append, Row, Value, Zone};
 
 /// The rows found, or nothing if the lookup failed and the row was rejected.
@@ -24,6 +26,7 @@ pub struct Lookups {
     /// For each of those, its answer and how many rows share it.
     answers: Vec<(Answer, u64)>,
     answer_rows: usize,
+    dirty: Dirty,
     left: Vec<Slot>,
     row: Vec<Value>,
 }
@@ -42,6 +45,7 @@ impl Lookups {
             asked: KeyTable::new(types.len() + query.previous.len() + 2),
             answers: Vec::new(),
             answer_rows: 0,
+            dirty: Dirty::default(),
             left: Vec::new(),
             row: Vec::new(),
         })
@@ -59,6 +63,7 @@ impl Lookups {
         if new {
             put(&mut self.answers, slot, (None, 0));
         }
+        self.dirty.touch(slot);
         slot
     }
 
@@ -124,23 +129,30 @@ impl Lookups {
 
 /// The header is the row's rank, how many rows share the answer, how many rows that has (or -1 if
 /// the lookup failed), and then their values.
-impl StateTable for Lookups {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        let mut header = Vec::new();
-        for slot in self.asked.slots() {
-            let (row, rank) = self.asked.key(slot).split_at(self.asked.width() - 2);
-            let (answer, uses) = &self.answers[slot as usize];
-            header.clear();
-            header.append_all(rank);
-            header.append_long(*uses as i64);
-            header.append_long(answer.as_ref().map_or(-1, |found| found.len() as i64));
-            answer.iter().flat_map(|it| it.iter()).for_each(|found| header.append_all(found));
-            visit(Entry::new(&header, row))?;
-        }
-        Ok(())
+impl SlotTable for Lookups {
+    fn slot_count(&self) -> usize {
+        self.asked.slot_count()
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn dirty(&self) -> &Dirty {
+        &self.dirty
+    }
+
+    fn entries(&self, slot: Slot, room: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        if !self.asked.is_live(slot) {
+            return Ok(());
+        }
+        let (row, rank) = self.asked.key(slot).split_at(self.asked.width() - 2);
+        let ((answer, uses), header) = (&self.answers[slot as usize], &mut room.header);
+        header.clear();
+        header.append_all(rank);
+        header.append_long(*uses as i64);
+        header.append_long(answer.as_ref().map_or(-1, |found| found.len() as i64));
+        answer.iter().flat_map(|it| it.iter()).for_each(|found| header.append_all(found));
+        visit(Entry::new(header, row))
+    }
+
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [newest, next, uses, count] = entry.numbers()?;
         let (values, width) = (&entry.header[4..], self.finder.width());
         ensure!(entry.columns.len() + 2 == self.asked.width(), misfit());

@@ -125,7 +125,7 @@ impl Select {
     }
 
     pub fn bytes(&self) -> usize {
-        self.update.groups.bytes() + self.lookups.as_ref().map_or(0, Lookups::bytes)
+        self.update.groups.saved_bytes() + self.lookups.as_ref().map_or(0, Lookups::bytes)
     }
 
     /// Groups that rows can leave are in no table: `restore` rebuilds them from the rows.

@@ -185,7 +185,7 @@ impl Evaluator for Windowed {
     fn restored(&mut self) -> Result<()> {
         let Contents { rows, changes, .. } = &mut self.contents;
         for ((window, rows), change) in self.windows.iter_mut().zip(&mut *rows).zip(&mut *changes) {
-            for slot in rows.slots_by_rank() {
+            for slot in rows.take_restored() {
                 let has_entered = rows.tag(slot) == ENTERED;
                 if has_entered && !window.holds {
                     // The query was edited, and has no more use for it.

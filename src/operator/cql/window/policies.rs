@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
 use super::measure::{BatchRule, Fill};
 use crate::operator::join::Change;
-use crate::state::{KeyTable, Slot};
+use crate::state::{KeyTable, SHORT_LIST_BYTES, Slot};
 use crate::value::Value;
 
 /// A row that reaches a window.
@@ -68,7 +68,7 @@ impl<P: Default> Panes<P> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + self.keys.len() * size_of::<P>()
+        self.keys.bytes() + self.keys.len() * (size_of::<P>() + SHORT_LIST_BYTES)
     }
 }
 

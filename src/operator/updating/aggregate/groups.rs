@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::group_table;
 use crate::descriptor::GroupAggregate;
-use crate::state::{Entry, Expiry, GroupTable, Slot, StateTable, Visit};
+use crate::state::{Dirty, Entry, Expiry, GroupTable, OwnedEntry, Slot, SlotTable, Visit};
 use crate::value::Value;
 
 pub struct Groups {
@@ -40,24 +40,32 @@ impl Groups {
     }
 
     pub fn bytes(&self) -> usize {
-        self.table.bytes() + self.expiry.bytes()
+        self.table.saved_bytes() + self.expiry.bytes()
     }
 }
 
 /// The header is the number of rows, and when the group last changed.
-impl StateTable for Groups {
-    fn scan(&self, visit: &mut Visit) -> Result<()> {
-        let (GroupTable { keys, accumulators: all }, mut accumulators) = (&self.table, Vec::new());
-        keys.slots().try_for_each(|slot| {
-            all.export_each(slot as usize, &mut accumulators);
-            let unsent = self.unsent.get(&slot).into_iter().flatten();
-            unsent.for_each(|aggregate| accumulators[*aggregate].clear());
-            let header = [all.rows(slot as usize), self.expiry.changed(slot)].map(Value::Long);
-            visit(Entry { header: &header, columns: keys.key(slot), accumulators: &accumulators })
+impl SlotTable for Groups {
+    fn slot_count(&self) -> usize {
+        self.table.slot_count()
+    }
+
+    fn dirty(&self) -> &Dirty {
+        &self.table.dirty
+    }
+
+    fn entries(&self, slot: Slot, room: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {
+        let Some(unsent) = self.unsent.get(&slot) else {
+            return self.table.visit(slot, &[self.expiry.changed(slot)], room, visit);
+        };
+        self.table.visit(slot, &[self.expiry.changed(slot)], room, &mut |entry| {
+            let mut accumulators = entry.accumulators.to_vec();
+            unsent.iter().for_each(|aggregate| accumulators[*aggregate].clear());
+            visit(Entry { accumulators: &accumulators, ..entry })
         })
     }
 
-    fn put(&mut self, entry: Entry) -> Result<()> {
+    fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [_, changed] = entry.numbers()?;
         let (slot, _) = self.table.restore(entry)?;
         self.expiry.touch(slot, changed);

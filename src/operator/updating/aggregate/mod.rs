@@ -12,8 +12,8 @@ use crate::descriptor;
 use crate::expr::EvalContext;
 use crate::expr::aggregate::{Leaving, Place, Sign};
 use crate::operator::aggregate::Grouper;
-use crate::operator::{Context, Operator};
-use crate::state::{GroupTable, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Operator, Unit, Units};
+use crate::state::{Entry, GroupTable, Slot, Tables, table_names};
 use crate::value::{Block, RowKind, Type, Value, Zone};
 use groups::Groups;
 
@@ -108,8 +108,9 @@ impl Operator for GroupAggregate {
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
         self.flush(cx)?;
-        while let Some(slot) = self.groups.expiry.pop(cx.now.processing_time) {
-            self.groups.remove(slot);
+        let (groups, now) = (&mut self.groups, cx.now.processing_time);
+        while let Some(slot) = groups.expiry.pop(now, &mut groups.table.dirty) {
+            groups.remove(slot);
         }
         Ok(())
     }
@@ -128,5 +129,21 @@ impl Operator for GroupAggregate {
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::GROUPS.into(), &mut self.groups)]
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for GroupAggregate {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], processing_time: i64, unit: &mut Unit) {
+        unit.push(self.grouper.key.eval(row, &EvalContext::at(processing_time)));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        let [_, changed] = entry.numbers()?;
+        unit.push(entry.columns);
+        Ok(Due::NEVER.expiring(self.groups.expiry.due(changed)))
     }
 }

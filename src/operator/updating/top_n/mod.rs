@@ -11,8 +11,8 @@ use super::one_row::{OneRow, Rule};
 use super::{key_at, row_types};
 use crate::descriptor::{self, Numbering};
 use crate::operator::row_order::RowOrder;
-use crate::operator::{Context, Operator};
-use crate::state::{Expiry, KeyedRows, Slot, Tables, table_names};
+use crate::operator::{Context, Due, Operator, Unit, Units};
+use crate::state::{Entry, Expiry, KeyedRows, Slot, Tables, table_names};
 use crate::value::{Block, RowKind, Type, Value, Zone};
 use difference::{Difference, Touched};
 use forest::BACK;
@@ -90,7 +90,7 @@ impl TopN {
             self.standings.rows.header_mut(slot).tag = cx.next_number();
             self.standings.place(slot, gap);
         }
-        self.standings.rows.expiry.touch(slot, cx.processing_time);
+        self.standings.rows.renew(slot, cx.processing_time);
         self.count(slot, count);
     }
 
@@ -100,11 +100,11 @@ impl TopN {
         let all = &mut self.standings;
         let key = all.rows.key_of(slot);
         let first = all.forest.end(key, BACK).filter(|first| *first != slot);
-        let changed = first.map(|first| all.rows.expiry.changed(first));
-        match changed.filter(|time| !all.rows.expiry.is_due(*time, now)) {
+        let changed = first.map(|first| all.rows.expiry().changed(first));
+        match changed.filter(|time| !all.rows.expiry().is_due(*time, now)) {
             None => all.trim(key, |_, _| true),
             Some(_) if all.is_past_shown(slot) => all.remove(slot),
-            Some(time) => all.rows.expiry.touch(slot, time),
+            Some(time) => all.rows.renew(slot, time),
         }
         all.rows.drop_if_empty(key);
     }
@@ -154,7 +154,7 @@ impl Operator for TopN {
             if self.has_ttl
                 && let Some(first) = all.forest.end(key, BACK)
             {
-                all.rows.expiry.touch(first, out.processing_time);
+                all.rows.renew(first, out.processing_time);
             }
             all.rows.drop_if_empty(key);
         }
@@ -165,7 +165,7 @@ impl Operator for TopN {
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
         self.flush(cx)?;
         let now = cx.now.processing_time;
-        while let Some(slot) = self.standings.rows.expiry.pop(now) {
+        while let Some(slot) = self.standings.rows.next_expired(now) {
             self.expire(slot, now);
         }
         Ok(())
@@ -180,7 +180,22 @@ impl Operator for TopN {
     }
 
     fn restored(&mut self) -> Result<()> {
-        self.standings.rebuild();
+        self.standings.place_restored();
         Ok(())
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
+    }
+}
+
+impl Units for TopN {
+    fn unit_of_row(&mut self, _: usize, row: &[Value], _: i64, unit: &mut Unit) {
+        unit.push(self.standings.rows.key_of_row(row));
+    }
+
+    fn place(&mut self, _: usize, entry: Entry, unit: &mut Unit) -> Result<Due> {
+        unit.push(self.standings.rows.key_of_row(entry.columns));
+        Ok(Due::NEVER.expiring(self.standings.rows.expires(entry)?))
     }
 }

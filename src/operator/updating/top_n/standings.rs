@@ -130,9 +130,9 @@ impl Standings {
         }
     }
 
-    /// Builds the forest from rows that have been restored.
-    pub fn rebuild(&mut self) {
-        let mut slots = Vec::from_iter(self.rows.slots());
+    /// Puts the rows that have just been restored into the forest.
+    pub fn place_restored(&mut self) {
+        let mut slots = self.rows.take_restored();
         slots.sort_by_key(|slot| self.rows.header(*slot).tag);
         for slot in slots {
             self.place(slot, self.gap_for(self.rows.key_of(slot), self.rows.row(slot)));

@@ -5,7 +5,7 @@ use crate::connector::{FOLDER_ITEM, Use};
 use crate::plan::bind::table::formats;
 use crate::plan::bind::table::spelling::{Draft, Spelling, must_be};
 use crate::plan::bind::table::translation::Translation;
-use crate::properties::{parse_duration, parse_size};
+use crate::properties::parse_size;
 use crate::syntax::{Diagnostic, Result, code};
 use crate::value::{Column, Type};
 
@@ -21,10 +21,7 @@ const OPTIONS: &[Spelling] = &[
     Spelling::same("path", "path"),
     Spelling::read("format"),
     Spelling::same("partition.default-name", "nullFolder"),
-    Spelling::converted("source.monitor-interval", "follow", |interval| {
-        parse_duration(interval).map(|_| "true".into()).ok_or("a duration, such as '10 s'")
-    })
-    .in_scans(),
+    Spelling::same("source.monitor-interval", "listInterval").in_scans(),
     Spelling::same("source.path.regex-pattern", "pathPattern").in_reading(),
     Spelling::tuning("source.report-statistics").in_reading(),
     Spelling::converted("sink.rolling-policy.file-size", "rollSize", memory_size).in_writing(),
@@ -78,6 +75,9 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     match translation.used_as {
         Use::Sink => commit(translation, draft),
         _ => {
+            if draft.get("listInterval").is_some() {
+                draft.set("follow", "true");
+            }
             draft.set("recursive", "true");
             Ok(())
         }

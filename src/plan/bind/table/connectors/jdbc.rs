@@ -1,6 +1,6 @@
 //! `jdbc`: RDBInput, RDBOutput and RDBDataSource.
 
-use super::Connector;
+use super::{Connector, GUARANTEE, guarantee};
 use crate::connector::Use;
 use crate::plan::bind::table::Takes;
 use crate::plan::bind::table::spelling::{Draft, Spelling};
@@ -43,6 +43,7 @@ const OPTIONS: &[Spelling] = &[
     Spelling::tuning("lookup.max-retries").in_lookups(),
     Spelling::tuning("sink.buffer-flush.").in_writing(),
     Spelling::tuning("sink.max-retries").in_writing(),
+    Spelling::read(GUARANTEE).in_writing(),
 ];
 
 pub static JDBC: Connector = Connector {
@@ -58,6 +59,7 @@ pub static JDBC: Connector = Connector {
 fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     translation.require(draft, "url", "url")?;
     translation.require(draft, "table-name", "table")?;
+    guarantee(draft, GUARANTEE)?;
     let table = translation.table;
     match translation.used_as {
         Use::Sink if !table.key.is_empty() => draft.set("key", table.list(&table.key)),

@@ -1,6 +1,6 @@
 //! `kafka`: KafkaInput and KafkaOutput.
 
-use super::{Connector, Metadata};
+use super::{Connector, GUARANTEE, Metadata, guarantee};
 use crate::connector::Use;
 use crate::plan::bind::table::spelling::{Draft, Spelling, must_be};
 use crate::plan::bind::table::translation::Translation;
@@ -11,7 +11,7 @@ use crate::value::{Column, Type};
 
 const STARTUP: &str = "scan.startup.mode";
 const BOUNDED: &str = "scan.bounded.mode";
-const GUARANTEES: [&str; 2] = ["sink.delivery-guarantee", "sink.semantic"];
+const GUARANTEES: [&str; 2] = [GUARANTEE, "sink.semantic"];
 const INCLUDE: &str = "value.fields-include";
 
 /// Those that `upsert-kafka` has too.
@@ -31,7 +31,7 @@ pub const SHARED: &[Spelling] = &[
     Spelling::tuning("scan.topic-partition-discovery.interval").in_scans(),
     Spelling::read(GUARANTEES[0]).in_writing(),
     Spelling::read(GUARANTEES[1]).in_writing(),
-    Spelling::tuning("sink.transactional-id-prefix").in_writing(),
+    Spelling::same("sink.transactional-id-prefix", "transactionalIdPrefix").in_writing(),
     Spelling::tuning("sink.transaction-naming-strategy").in_writing(),
 ];
 
@@ -111,15 +111,7 @@ pub fn connect(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
         translation.require(draft, "topic", "topic")?;
     }
     translation.require(draft, "properties.bootstrap.servers", "brokers")?;
-    for key in GUARANTEES {
-        if let Some(option) = draft.option(key)
-            && draft.choice(key, &["none", "at-least-once", "exactly-once"])?
-                == Some("exactly-once")
-        {
-            let error = refuse(&option.value, format!("`{key}` cannot be 'exactly-once' here"));
-            return Err(error.help("rows are written without transactions: use 'at-least-once'"));
-        }
-    }
+    GUARANTEES.into_iter().rev().try_for_each(|key| guarantee(draft, key))?;
     let modes = ["unbounded", "latest-offset", "group-offsets", "timestamp", "specific-offsets"];
     match (draft.choice(BOUNDED, &modes)?, draft.option(BOUNDED)) {
         (Some("unbounded"), _) | (_, None) => return Ok(()),

@@ -12,6 +12,7 @@ use super::spelling::{Draft, Spelling};
 use super::translation::Translation;
 use super::{Table, Takes};
 use crate::connector::{self, Use};
+use crate::descriptor::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE};
 use crate::syntax::ast::Name;
 use crate::syntax::{Diagnostic, Result, code};
 use crate::value::Column;
@@ -175,4 +176,19 @@ impl Metadata {
     const fn writable(self) -> Metadata {
         Metadata { is_writable: true, ..self }
     }
+}
+
+const GUARANTEE: &str = "sink.delivery-guarantee";
+
+/// Does what that option asks, or an older one with its values.
+fn guarantee(draft: &mut Draft, key: &str) -> Result<()> {
+    let choice = draft.choice(key, &["none", AT_LEAST_ONCE, EXACTLY_ONCE])?;
+    if let Some((option, choice)) = draft.option(key).zip(choice) {
+        draft.set_from(
+            &option.key,
+            DELIVERY,
+            if choice == "none" { AT_LEAST_ONCE } else { choice },
+        );
+    }
+    Ok(())
 }

@@ -2,18 +2,22 @@
 
 use super::{Connector, filesystem};
 use crate::connector;
-use crate::plan::bind::table::formats;
 use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
+use crate::plan::bind::table::{Table, Takes, formats};
 use crate::properties::Configured;
 use crate::syntax::{Diagnostic, Result, code};
 
-pub static OURS: Connector = Connector {
-    options: &[&[Spelling::read("format")]],
-    finish,
-    takes: |table| formats::takes(table.option("format")),
-    ..Connector::named("")
-};
+pub static OURS: Connector =
+    Connector { options: &[&[Spelling::read("format")]], finish, takes, ..Connector::named("") };
+
+fn takes(table: &Table) -> Takes {
+    let name = table.option("connector").map_or("", |name| name.text.trim());
+    match name.eq_ignore_ascii_case(connector::STORM_TUPLES) && !table.key.is_empty() {
+        true => Takes::Upserts,
+        false => formats::takes(table.option("format")),
+    }
+}
 
 fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     if translation.used_as == connector::Use::Lookup {

@@ -28,6 +28,7 @@ import org.apache.storm.task.TopologyContext;
 import org.slf4j.LoggerFactory;
 import stormcql.common.Json;
 import stormcql.common.Logging;
+import stormcql.local.LocalRun;
 
 /**
  * Brings the tasks' reports to Nimbus, whole, for {@code status}. It posts even if nothing has
@@ -115,7 +116,10 @@ public final class StatusBoard implements IMetricsConsumer {
 
     @Override
     public void prepare(Map<String, Object> conf, Object argument, TopologyContext context, IErrorReporter errors) {
-        timer.scheduleWithFixedDelay(() -> post(errors), PERIOD_SECONDS, PERIOD_SECONDS, TimeUnit.SECONDS);
+        // No command can ask a user's own LocalCluster, and that JVM's logging is not ours to filter.
+        if (!LocalRun.isUsersOwn(conf)) {
+            timer.scheduleWithFixedDelay(() -> post(errors), PERIOD_SECONDS, PERIOD_SECONDS, TimeUnit.SECONDS);
+        }
     }
 
     @Override

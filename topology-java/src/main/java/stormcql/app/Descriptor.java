@@ -19,6 +19,8 @@ public final class Descriptor {
     /** The environment variables that it refers to, and whether each must be set. */
     public Map<String, Boolean> env;
     public List<Component> components;
+    /** Null if the script adds no jar or file. */
+    public Added added;
 
     public static Descriptor read(InputStream input) throws IOException {
         try (Reader reader = new InputStreamReader(input, StandardCharsets.UTF_8)) {
@@ -29,6 +31,11 @@ public final class Descriptor {
     public Component component(String id) {
         return components.stream().filter(component -> component.id.equals(id)).findFirst()
                 .orElseThrow(() -> new Failure("05005", "the descriptor has no component " + id, null));
+    }
+
+    public static final class Added {
+        /** The paths that ADD FILE gave, or null. */
+        public List<String> files;
     }
 
     public static final class Component {

@@ -73,7 +73,11 @@ public final class Environment {
         StringBuffer filled = new StringBuffer();
         Matcher reference = REFERENCE.matcher(text);
         while (reference.find()) {
-            String value = System.getenv().getOrDefault(reference.group(1), reference.group(2));
+            String value = System.getenv(reference.group(1));
+            // As in a shell, and in the worker, the default also stands in for an empty value.
+            if (reference.group(2) != null && (value == null || value.isEmpty())) {
+                value = reference.group(2);
+            }
             if (value == null) {
                 throw new Failure("02000", "the environment variable " + reference.group(1) + " is not set", null);
             }

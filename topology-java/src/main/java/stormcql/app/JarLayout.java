@@ -18,7 +18,26 @@ public final class JarLayout {
     /** The keys that a submission can still set. One that ends in a dot is a prefix. */
     public static final String OPEN_SETTINGS = "open-settings.json";
 
+    /**
+     * Where the library keeps its workers. Local mode unpacks only the first jar that has {@code resources/}, so one
+     * there would hide the user's own.
+     */
+    private static final String LIBRARY_FOLDER = "/META-INF/stormcql/";
+
     private JarLayout() {}
+
+    /** A worker, a shared library or their index, of the library or else of a packaged application. */
+    static InputStream openNative(String part) {
+        InputStream input = JarLayout.class.getResourceAsStream(LIBRARY_FOLDER + part);
+        if (input == null) {
+            input = JarLayout.class.getResourceAsStream("/resources/" + FOLDER + "/" + part);
+        }
+        if (input == null) {
+            throw new Failure("05005", "the class path lacks stormcql's " + part + ". Use a jar from `stormcql package`, "
+                    + "and have a shaded jar keep the library's " + LIBRARY_FOLDER.substring(1), null);
+        }
+        return input;
+    }
 
     public static InputStream open(String part) {
         InputStream input = JarLayout.class.getResourceAsStream("/resources/" + FOLDER + "/" + part);

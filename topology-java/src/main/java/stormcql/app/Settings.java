@@ -30,8 +30,12 @@ public final class Settings {
         return key + "." + component.id.toLowerCase(Locale.ROOT);
     }
 
+    String checkpoints() {
+        return all.getOrDefault("stormcql.checkpoint.uri", "");
+    }
+
     public boolean hasCheckpoints() {
-        return !all.getOrDefault("stormcql.checkpoint.uri", "").isEmpty();
+        return !checkpoints().isEmpty();
     }
 
     public boolean flag(String key) {

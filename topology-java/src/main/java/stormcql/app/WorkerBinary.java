@@ -2,7 +2,6 @@ package stormcql.app;
 
 import com.google.gson.JsonObject;
 import java.io.BufferedReader;
-import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;
@@ -14,7 +13,6 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -23,9 +21,13 @@ import stormcql.common.Json;
 
 /** The jar's worker for this machine, copied to a temporary folder, with the command that starts it here. */
 public final class WorkerBinary implements AutoCloseable {
-    private static WorkerBinary installed;
+    /** A system property that names a program to use in place of the jar's, as on a machine that is not Linux. */
+    private static final String PROGRAM_PROPERTY = "stormcql.program";
+
+    private static WorkerBinary shared;
 
     public final Path folder;
+    private final Scratch scratch;
     private List<String> command;
     private String descriptorVersion;
 
@@ -42,17 +44,24 @@ public final class WorkerBinary implements AutoCloseable {
         String output;
     }
 
-    private WorkerBinary(Path folder) {
-        this.folder = folder;
+    private WorkerBinary() throws IOException {
+        scratch = new Scratch();
+        folder = scratch.folder;
     }
 
-    /** Gives the command of the one copy that this JVM's tasks share. */
-    public static synchronized List<String> install(Object descriptorVersion) {
-        if (installed == null) {
-            installed = unpack();
-            // Supervisors clear a worker's temporary folder, but nobody does that for `storm local`.
-            Runtime.getRuntime().addShutdownHook(new Thread(installed::close));
+    /** The one copy that all of this JVM shares. It is not to be closed. */
+    public static synchronized WorkerBinary shared() {
+        if (shared == null) {
+            shared = unpack();
+            // Supervisors clear a worker's temporary folder, but nobody does that for any other JVM.
+            Runtime.getRuntime().addShutdownHook(new Thread(shared::close));
         }
+        return shared;
+    }
+
+    /** Gives the command of the shared copy, once it is known to read the application's descriptor. */
+    public static List<String> install(Object descriptorVersion) {
+        WorkerBinary installed = shared();
         if (!installed.descriptorVersion.equals(descriptorVersion.toString())) {
             throw new Failure("the jar's worker reads descriptors of version '" + installed.descriptorVersion
                     + "', but the application's is " + descriptorVersion
@@ -66,9 +75,14 @@ public final class WorkerBinary implements AutoCloseable {
         String architecture = System.getProperty("os.arch").replace("amd64", "x86_64");
         WorkerBinary worker = null;
         try {
-            Entry entry = find(architecture);
-            worker = new WorkerBinary(Files.createTempDirectory("stormcql"));
-            worker.chooseCommand(architecture, entry);
+            String program = System.getProperty(PROGRAM_PROPERTY);
+            Entry entry = program == null ? find(architecture) : null;
+            worker = new WorkerBinary();
+            if (entry != null) {
+                worker.chooseCommand(architecture, entry);
+            } else {
+                worker.use(program);
+            }
             return worker;
         } catch (IOException | InterruptedException error) {
             if (worker != null) {
@@ -79,8 +93,20 @@ public final class WorkerBinary implements AutoCloseable {
         }
     }
 
+    private void use(String program) throws InterruptedException {
+        String failure = probe(Collections.singletonList(program));
+        if (failure != null) {
+            close();
+            throw new Failure("-D" + PROGRAM_PROPERTY + "=" + program + " cannot be run: " + failure);
+        }
+    }
+
     private static Entry find(String architecture) throws IOException {
-        try (Reader text = new InputStreamReader(JarLayout.open(JarLayout.WORKER_INDEX), StandardCharsets.UTF_8)) {
+        if (!System.getProperty("os.name").equals("Linux")) {
+            throw new Failure("the jar's workers are for Linux, and this is " + System.getProperty("os.name")
+                    + "; name a stormcql for this machine with -D" + PROGRAM_PROPERTY + "=FILE");
+        }
+        try (Reader text = new InputStreamReader(JarLayout.openNative(JarLayout.WORKER_INDEX), StandardCharsets.UTF_8)) {
             JsonObject index = Json.GSON.fromJson(text, JsonObject.class);
             if (!index.has(architecture)) {
                 throw new Failure("the jar has no worker for " + architecture + ", only for " + index.keySet()
@@ -115,7 +141,7 @@ public final class WorkerBinary implements AutoCloseable {
     private Path copy(String part, String name) throws IOException {
         Path file = folder.resolve(name);
         Files.createDirectories(file.getParent());
-        try (InputStream content = JarLayout.open(part)) {
+        try (InputStream content = JarLayout.openNative(part)) {
             Files.copy(content, file);
         }
         return Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rwx------"));
@@ -137,6 +163,11 @@ public final class WorkerBinary implements AutoCloseable {
         return Stream.concat(command.stream(), arguments.stream()).collect(Collectors.toList());
     }
 
+    /** Prepares a run with pipes for its three streams. The caller ends the process. */
+    public ProcessBuilder process(String... arguments) {
+        return new ProcessBuilder(command(Arrays.asList(arguments)));
+    }
+
     static Outcome run(List<String> command) throws IOException, InterruptedException {
         Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
         process.getOutputStream().close();
@@ -152,10 +183,6 @@ public final class WorkerBinary implements AutoCloseable {
     /** Deletes the folder, with all that is in it. */
     @Override
     public void close() {
-        try (Stream<Path> files = Files.walk(folder)) {
-            files.sorted(Comparator.reverseOrder()).map(Path::toFile).forEach(File::delete);
-        } catch (IOException alreadyGone) {
-            // It was a temporary folder.
-        }
+        scratch.close();
     }
 }

@@ -2,6 +2,8 @@ package stormcql.local;
 
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.storm.Config;
+import stormcql.common.Keys;
 import stormcql.common.Requests;
 
 /**
@@ -25,6 +27,11 @@ public final class LocalRun {
 
     public static LocalRun find(Object run) {
         return RUNNING.get(run);
+    }
+
+    /** Whether a task is of an application that the library's user runs in a LocalCluster, whose JVM must not end. */
+    public static boolean isUsersOwn(Map<String, Object> conf) {
+        return conf.containsKey(Keys.CARRIER) && "local".equals(conf.get(Config.STORM_CLUSTER_MODE));
     }
 
     public void taskFailed(String reason) {

@@ -2,6 +2,7 @@ package stormcql.submit;
 
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -21,6 +22,7 @@ import stormcql.common.Failure;
 import stormcql.common.Json;
 import stormcql.common.Keys;
 import stormcql.common.StormVersion;
+import stormcql.task.CarriedDescriptor;
 import stormcql.task.CqlBolt;
 import stormcql.task.CqlSpout;
 import stormcql.task.Streams;
@@ -42,10 +44,26 @@ public final class Application {
     public final Descriptor descriptor;
     public final Settings settings;
     public final String run = UUID.randomUUID().toString();
+    /** Null if tasks find the descriptor in a file. */
+    private final CarriedDescriptor carried;
 
     public Application(Descriptor descriptor, Map<String, String> overrides) {
+        this(descriptor, overrides, null);
+    }
+
+    private Application(Descriptor descriptor, Map<String, String> overrides, CarriedDescriptor carried) {
         this.descriptor = descriptor;
         this.settings = new Settings(descriptor.settings, overrides);
+        this.carried = carried;
+    }
+
+    /** An application whose descriptor is in no jar, so that its topology has to carry it. */
+    public static Application carrying(String json) {
+        return new Application(Json.GSON.fromJson(json, Descriptor.class), Collections.emptyMap(), new CarriedDescriptor(json));
+    }
+
+    private Component carrier() {
+        return descriptor.components.stream().filter(Component::isSpout).findFirst().orElseThrow(IllegalStateException::new);
     }
 
     /** Takes the name that it is submitted under. */
@@ -58,7 +76,8 @@ public final class Application {
             int tasks = tasks(component);
             ComponentConfigurationDeclarer<?> declarer;
             if (component.isSpout()) {
-                declarer = builder.setSpout(component.id, new CqlSpout(streams(component), component.hasGuest()), tasks);
+                CqlSpout spout = new CqlSpout(streams(component), component.hasGuest(), component == carrier() ? carried : null);
+                declarer = builder.setSpout(component.id, spout, tasks);
             } else {
                 BoltDeclarer bolt = builder.setBolt(component.id, new CqlBolt(streams(component), component.hasGuest()), tasks);
                 subscribe(bolt, component, tasks);
@@ -212,6 +231,9 @@ public final class Application {
         }
         conf.put(Config.TOPOLOGY_WORKERS, workers());
         conf.put(Keys.RUN, run);
+        if (carried != null) {
+            conf.put(Keys.CARRIER, carrier().id);
+        }
         conf.put(Keys.CWD, System.getProperty("user.dir"));
         conf.put(Keys.SETTINGS, new HashMap<>(settings.overrides));
         conf.put(Keys.VERSION, descriptor.version);

@@ -17,6 +17,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -29,6 +31,7 @@ import org.apache.storm.generated.TopologySummary;
 import org.apache.storm.thrift.TException;
 import org.apache.storm.utils.Utils;
 import stormcql.app.Environment;
+import stormcql.app.StoreVariables;
 import stormcql.app.Settings;
 import stormcql.app.StoredCredentials;
 import stormcql.common.Failure;
@@ -122,15 +125,20 @@ final class Predecessor {
     private Map<String, String> environment(Map<String, Object> running) throws IOException {
         Map<?, ?> overrides = (Map<?, ?>) running.getOrDefault(Keys.SETTINGS, Collections.emptyMap());
         Map<String, Boolean> references = Environment.references(compiledReferences(), overrides.values());
-        if (references.isEmpty()) {
+        List<?> sent = (List<?>) running.getOrDefault(Keys.ENV_NAMES, Collections.emptyList());
+        if (references.isEmpty() && sent.isEmpty()) {
             return Collections.emptyMap();
         }
         try (StoredCredentials stored = new StoredCredentials(running)) {
             return Environment.fromCredentials(stored.read());
         } catch (Exception error) {
-            caveat = "with this command's values of " + String.join(", ", references.keySet())
+            Set<String> names = new TreeSet<>(references.keySet());
+            sent.forEach(name -> names.add((String) name));
+            caveat = "with this command's values of " + String.join(", ", names)
                     + ", since its own cannot be read (" + Failure.rootMessage(error) + ")";
-            return Environment.values(references);
+            Map<String, String> values = Environment.values(references);
+            values.putAll(StoreVariables.again(names));
+            return values;
         }
     }
 

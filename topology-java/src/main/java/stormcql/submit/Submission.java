@@ -9,6 +9,7 @@ import java.util.regex.Pattern;
 import org.apache.storm.Config;
 import org.apache.storm.StormSubmitter;
 import org.apache.storm.generated.StormTopology;
+import org.apache.storm.generated.SubmitOptions;
 import org.apache.storm.generated.TopologyInitialStatus;
 import org.apache.storm.generated.TopologySummary;
 import org.apache.storm.thrift.TException;
@@ -17,13 +18,14 @@ import stormcql.StatusBoard;
 import stormcql.app.Descriptor;
 import stormcql.app.Environment;
 import stormcql.app.JarLayout;
+import stormcql.app.StoreVariables;
 import stormcql.common.Failure;
 import stormcql.common.Json;
 import stormcql.common.Keys;
 import stormcql.common.StormVersion;
 import stormcql.nimbus.Cluster;
 
-/** This jar's application on its way to a cluster. All that can be checked is, before anything is killed. */
+/** An application on its way to a cluster. All that can be checked is, before anything is killed. */
 public final class Submission {
     /** What Storm accepts both as a name and as part of the keys of its blobs and files. */
     private static final Pattern LEGAL_NAME = Pattern.compile("[A-Za-z0-9_-]([A-Za-z0-9_ -]{0,126}[A-Za-z0-9_-])?");
@@ -35,9 +37,15 @@ public final class Submission {
     public final StormTopology topology;
     private final Map<String, Object> conf;
 
-    /** Builds the topology, without a connection. A null name is the descriptor's. */
+    /** Of this jar's application. */
     public Submission(String name, Map<String, String> overrides) throws IOException {
-        this.application = new Application(Descriptor.read(JarLayout.open(JarLayout.DESCRIPTOR)), overrides);
+        this(new Application(Descriptor.read(JarLayout.open(JarLayout.DESCRIPTOR)), overrides), name);
+        Overrides.check(application.settings.overrides);
+    }
+
+    /** Builds the topology, without a connection. A null name is the descriptor's. */
+    public Submission(Application application, String name) {
+        this.application = application;
         this.name = name == null ? application.descriptor.name : name;
         if (!LEGAL_NAME.matcher(this.name).matches()) {
             throw new Failure("'" + this.name + "' cannot be the name of an application on Storm: give it one of up to 128 "
@@ -45,7 +53,6 @@ public final class Submission {
         }
         this.topology = application.topology(this.name);
         this.conf = application.conf();
-        Overrides.check(application.settings.overrides);
         Admission.checkTypes(conf);
         Admission.checkTypes(Utils.readCommandLineOpts());
         if (isTooSmall(conf.get(WORKER_LIMIT))) {
@@ -73,6 +80,13 @@ public final class Submission {
         return Environment.values(Environment.references(application.descriptor.env, application.settings.overrides.values()));
     }
 
+    /** What goes to a cluster, whose workers do not have this process's environment. */
+    private Map<String, String> credentials() {
+        Map<String, String> values = environment();
+        values.putAll(StoreVariables.usedBy(application.descriptor, application.settings));
+        return values;
+    }
+
     /** What a submission would do. */
     public static final class Plan {
         public boolean replaces;
@@ -82,7 +96,7 @@ public final class Submission {
 
     /** Comes before {@link #submit}, and fits the submission to the cluster. */
     public Plan check(Cluster cluster, boolean force) throws TException {
-        environment();
+        credentials();
         Cluster.Overview overview = cluster.overview();
         matchVersion(overview.version);
         TopologySummary old = cluster.find(name);
@@ -129,7 +143,19 @@ public final class Submission {
     }
 
     public void submit() throws TException {
-        StormSubmitter.submitTopology(name, conf, topology, Environment.send(environment(), conf, TopologyInitialStatus.ACTIVE));
+        StormSubmitter.submitTopology(name, conf, topology, options());
+    }
+
+    public SubmitOptions options() {
+        return Environment.send(credentials(), conf, TopologyInitialStatus.ACTIVE);
+    }
+
+    /** The configuration for a submission that the user's code makes, of whose Nimbus nothing is known. */
+    public Map<String, Object> usersConf() {
+        Map<String, Object> client = Utils.readStormConfig();
+        addClusterSettings(client, client);
+        options();
+        return conf;
     }
 
     /** The configuration for a cluster in this JVM, whose Nimbus has read the same files as its client. */

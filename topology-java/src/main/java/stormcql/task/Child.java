@@ -22,11 +22,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import stormcql.app.Environment;
 import stormcql.app.JarLayout;
+import stormcql.app.Scratch;
 import stormcql.app.WorkerBinary;
 import stormcql.common.Failure;
 import stormcql.common.Json;
 import stormcql.common.Keys;
-import stormcql.common.Logging;
+import stormcql.common.LogText;
 import stormcql.local.LocalRun;
 import stormcql.user.Guest;
 
@@ -53,6 +54,8 @@ public final class Child {
     /** Null unless this JVM is the command's own local mode. */
     private final LocalRun local;
     private final Restarts restarts;
+    /** Holds the descriptor if the topology carries it, and else is null. */
+    private final Scratch scratch;
     /** What the current process said as it failed, and whether another may take its place. */
     private String lastError;
     private boolean mayRestart = true;
@@ -64,6 +67,9 @@ public final class Child {
     Child(Map<String, Object> stormConf, TopologyContext context, Map<String, String> credentials,
             Consumer<Throwable> errors) {
         this.conf = new HashMap<>(stormConf);
+        if (!conf.containsKey(Keys.RUN)) {
+            throw new Failure("this topology was submitted without the config() of its CqlApplication");
+        }
         this.context = context;
         this.errors = errors;
         this.log = LoggerFactory.getLogger("stormcql." + context.getThisComponentId());
@@ -74,6 +80,13 @@ public final class Child {
             File unpacked = new File(context.getCodeDir(), JarLayout.FOLDER);
             conf.put(Keys.DESCRIPTOR, new File(unpacked, JarLayout.DESCRIPTOR).getAbsolutePath());
             conf.put(Keys.FILES, new File(unpacked, JarLayout.FILES).getAbsolutePath());
+        }
+        this.scratch = conf.containsKey(Keys.CARRIER) ? CarriedDescriptor.unpack((String) conf.get(Keys.CARRIER), context) : null;
+        if (scratch != null) {
+            conf.put(Keys.DESCRIPTOR, scratch.folder.resolve(JarLayout.DESCRIPTOR).toAbsolutePath().toString());
+        }
+        if (LocalRun.isUsersOwn(conf)) {
+            conf.put(Keys.ENV_IS_SHARED, true);
         }
         this.env = local == null ? Environment.ofTask(conf, credentials) : local.env;
     }
@@ -148,6 +161,9 @@ public final class Child {
             guest.awaitClose();
         }
         Wakeups.forget(conf);
+        if (scratch != null) {
+            scratch.close();
+        }
     }
 
     private synchronized void stop() {
@@ -163,7 +179,7 @@ public final class Child {
     }
 
     public void log(int level, String message) {
-        String line = Logging.literal("task " + context.getThisTaskId() + ": " + message);
+        String line = LogText.literal("task " + context.getThisTaskId() + ": " + message);
         switch (level) {
             case 0: log.trace(line); break;
             case 1: log.debug(line); break;
@@ -216,15 +232,25 @@ public final class Child {
         // Storm lets a user's spout or bolt be opened only once in a JVM. And without checkpoints, a new source would
         // add its rows to totals that have them already, and a new query would count only those that are still to come.
         if (guest != null || !mayRestart || Boolean.TRUE.equals(conf.get(Keys.RESTARTS_TOGETHER))) {
-            throw new NoOutputException(reason + "\n");
+            return giveUp(reason);
         }
         if (restarts.isHopeless()) {
-            throw new NoOutputException("its process keeps dying: " + reason + "\n");
+            return giveUp("its process keeps dying: " + reason);
         }
         if (jvmIsStopping(restarts.delayMillis())) {
             stop();
         }
         return startAgain();
+    }
+
+    /** Storm ends the JVM at an exception. Where that JVM is the user's own, only the task stops. */
+    private Process giveUp(String reason) throws NoOutputException {
+        if (!LocalRun.isUsersOwn(conf)) {
+            throw new NoOutputException(reason + "\n");
+        }
+        log(4, "it has stopped for good: " + reason);
+        stop();
+        return null;
     }
 
     private synchronized Process startAgain() throws NoOutputException {
@@ -234,7 +260,7 @@ public final class Child {
         try {
             replacement = new ProcessBuilder(command()).start();
         } catch (IOException error) {
-            throw new NoOutputException("cannot start the worker process again: " + error.getMessage() + "\n");
+            return giveUp("cannot start the worker process again: " + error.getMessage());
         }
         log(3, "its process has ended, and is started again");
         lastError = null;

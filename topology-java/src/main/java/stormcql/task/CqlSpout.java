@@ -14,10 +14,13 @@ import org.apache.storm.topology.IRichSpout;
 public final class CqlSpout extends CqlComponent implements IRichSpout {
     private static final long serialVersionUID = 1L;
 
+    /** Null in all spouts but one, and in all of an application whose jar has its descriptor. */
+    final CarriedDescriptor descriptor;
     private transient ShellSpout shell;
 
-    public CqlSpout(Streams streams, boolean hasGuest) {
+    public CqlSpout(Streams streams, boolean hasGuest, CarriedDescriptor descriptor) {
         super(streams, hasGuest);
+        this.descriptor = descriptor;
     }
 
     @Override

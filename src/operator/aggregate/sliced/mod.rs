@@ -1,14 +1,19 @@
 //! Aggregates over TUMBLE, HOP, CUMULATE and RANGE BATCH, with accumulators for each slice of time.
 
+mod units;
+
 use anyhow::Result;
 
 use super::{Grouper, Results};
 use crate::descriptor::{Window, WindowAggregate, check_event_time};
-use crate::expr::EvalContext;
 use crate::expr::aggregate::{Leaving, Sign};
+use crate::expr::{EvalContext, Expr};
 use crate::operator::window::{Slices, WindowAssigner, clock_time, closing_time, passed, read_at};
-use crate::operator::{Context, Operator, Waiting};
-use crate::state::{Entry, GroupTable, Spares, StateTable, Tables, Visit, table_names};
+use crate::operator::{Context, Operator, Units, Waiting};
+use crate::state::{
+    Entry, GroupTable, Journal, OwnedEntry, SlotTable, Spares, StateTable, Tables, Visit,
+    table_names,
+};
 use crate::value::{Block, Type, Value, Zone};
 
 pub struct SlicedAggregate {
@@ -26,11 +31,15 @@ pub struct SlicedAggregate {
     /// None if its rows are partial aggregates.
     grouper: Option<Grouper>,
     key_width: usize,
+    /// Working a row's key out a second time gives the same, and calls nothing.
+    has_portable_key: bool,
 }
 
 struct SlicedGroups {
     slices: Slices<GroupTable>,
     bytes: usize,
+    /// What their tickets took at the last `save`, for each 1,024 of `bytes`.
+    ticket_share: usize,
     spares: Spares,
 }
 
@@ -88,8 +97,31 @@ impl SlicedGroups {
 /// The header is a group's, followed by the first and last of its slice's open windows.
 impl StateTable for SlicedGroups {
     fn scan(&self, visit: &mut Visit) -> Result<()> {
-        let mut open = self.slices.open();
-        open.try_for_each(|((first, last), it)| it.visit(it.keys.slots(), &[first, last], visit))
+        let mut room = OwnedEntry::default();
+        self.slices.open().try_for_each(|((first, last), groups)| {
+            groups
+                .keys
+                .slots()
+                .try_for_each(|it| groups.visit(it, &[first, last], &mut room, visit))
+        })
+    }
+
+    fn save(&mut self, journal: &Journal) -> Result<()> {
+        // A window that closes changes the first of every slice in it, and none of their groups.
+        journal.raise(1, self.slices.first_open());
+        let mut room = OwnedEntry::default();
+        self.slices.open().try_for_each(|((first, last), groups)| {
+            groups.dirty.save(journal, groups.slot_count(), |slot, visit| {
+                groups.visit(slot, &[first, last], &mut room, visit)
+            })
+        })?;
+        let saved: usize = self.slices.open().map(|(_, groups)| groups.saved_bytes()).sum();
+        self.ticket_share = saved.saturating_sub(self.bytes) * 1024 / self.bytes.max(1);
+        Ok(())
+    }
+
+    fn unsaved(&self) -> usize {
+        self.slices.open().map(|(_, groups)| groups.unsaved()).sum()
     }
 
     fn put(&mut self, entry: Entry) -> Result<()> {
@@ -112,6 +144,7 @@ impl SlicedAggregate {
             groups: SlicedGroups {
                 slices: Slices::new(assigner),
                 bytes: 0,
+                ticket_share: 0,
                 spares: Spares::new(table(Leaving::Never)?),
             },
             event_time,
@@ -120,6 +153,7 @@ impl SlicedAggregate {
             carries_over: matches!(spec.window, Window::RangeBatch { .. }),
             grouper: (!spec.merges).then(grouper).transpose()?,
             key_width,
+            has_portable_key: spec.group_by.iter().all(Expr::is_portable),
         })
     }
 
@@ -204,11 +238,7 @@ impl Operator for SlicedAggregate {
     }
 
     fn advance(&mut self, cx: &mut Context) -> Result<()> {
-        let time = match self.event_time {
-            Some(_) => passed(cx.now, self.by_clock),
-            None => cx.now.processing_time,
-        };
-        self.close_until(time, cx)
+        self.close_until(self.horizon(cx.now), cx)
     }
 
     fn finish(&mut self, cx: &mut Context) -> Result<()> {
@@ -223,11 +253,16 @@ impl Operator for SlicedAggregate {
     }
 
     fn state_bytes(&self) -> usize {
-        self.groups.bytes + self.running.as_ref().map_or(0, GroupTable::bytes)
+        let SlicedGroups { bytes, ticket_share, .. } = self.groups;
+        bytes + bytes / 1024 * ticket_share + self.running.as_ref().map_or(0, GroupTable::bytes)
     }
 
     fn tables(&mut self) -> Tables<'_> {
         vec![(table_names::GROUPS.into(), &mut self.groups)]
+    }
+
+    fn units(&mut self) -> Option<&mut dyn Units> {
+        Some(self)
     }
 
     fn dropped_all(&self) -> Option<&'static str> {
