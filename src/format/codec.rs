@@ -40,9 +40,11 @@ pub(super) struct Codec<'a> {
     pub limit: usize,
 }
 
-/// Reads records that are UTF-8. Delimited text has a faster way, and perhaps a header.
+/// Reads records that are UTF-8. Delimited text and lines of JSON have a faster way, and the first
+/// perhaps a header.
 pub(super) enum Parser {
     Delimited(Box<Delimited>),
+    JsonLines(Box<JsonDecoder>),
     Other(Box<dyn Decoder>),
 }
 
@@ -51,7 +53,7 @@ impl Parser {
     pub fn delimited(&mut self) -> Option<&mut Delimited> {
         match self {
             Parser::Delimited(parser) => Some(parser),
-            Parser::Other(_) => None,
+            _ => None,
         }
     }
 
@@ -59,6 +61,7 @@ impl Parser {
     pub fn decoder(&mut self) -> &mut dyn Decoder {
         match self {
             Parser::Delimited(parser) => parser.as_mut(),
+            Parser::JsonLines(parser) => parser.as_mut(),
             Parser::Other(parser) => parser.as_mut(),
         }
     }
@@ -201,7 +204,10 @@ impl<'a> Codec<'a> {
                 return Ok(Parser::Delimited(Box::new(parser)));
             }
             Format::KeyValue => Box::new(KeyValue::new(self.syntax(), fields)),
-            Format::Json => Box::new(JsonDecoder::new(&self.values, fields).map_err(Error::msg)?),
+            Format::Json => match JsonDecoder::new(&self.values, fields).map_err(Error::msg)? {
+                parser if self.values.flag("multiline") => Box::new(parser),
+                parser => return Ok(Parser::JsonLines(Box::new(parser))),
+            },
             Format::Regex => {
                 let pattern = self.values.text("pattern").unwrap_or_default();
                 Box::new(Pattern::new(pattern, fields).map_err(Error::msg)?)

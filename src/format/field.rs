@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::unfilled::FieldCensus;
 use super::{Dialect, Input, plausible};
-use crate::value::{Allowance, Column, Instants, Needed, Type, Value, digits};
+use crate::value::{Allowance, Column, Instants, Needed, Type, Value, digits, json};
 
 /// The shortcut to take with a column's usual text, chosen once. Whatever a shortcut declines goes
 /// to `Fields::read`, which has the last word.
@@ -133,6 +133,21 @@ impl Fields {
         self.allowance.start_record();
     }
 
+    pub fn needed(&self, column: usize) -> &Needed {
+        self.needed.get(column).unwrap_or(&Needed::Yes)
+    }
+
+    /// Whether the record has left neither a warning to give nor a time to settle.
+    #[inline]
+    pub fn is_usual(&self) -> bool {
+        self.repeats.is_empty() && !self.input.has_warning()
+    }
+
+    /// Reads the JSON of a ROW's field, unless it is bad.
+    pub fn read_part(&self, text: &str, part: &Column, needed: &Needed) -> Option<Value> {
+        json::read_within(text, part, needed, &self.dialect, &self.allowance).ok()
+    }
+
     #[inline]
     pub fn read(&mut self, column: usize, text: &[u8]) -> Result<(), String> {
         if self.columns[column].ty != Type::Timestamp {
@@ -158,7 +173,7 @@ impl Fields {
     }
 
     fn read_nested(&self, index: usize, text: &[u8]) -> Result<Value, String> {
-        let needed = self.needed.get(index).unwrap_or(&Needed::Yes);
+        let needed = self.needed(index);
         let value =
             self.dialect.read_nested(text, &self.columns[index], needed, &self.allowance)?;
         if let Some(census) = self.censuses[index].as_ref().filter(|_| {

@@ -83,6 +83,11 @@ impl Input {
         }
     }
 
+    #[inline]
+    pub(super) fn has_warning(&self) -> bool {
+        !self.warnings.borrow().is_empty()
+    }
+
     /// A warning about the last record, for a caller that can name its place.
     #[inline]
     pub(super) fn take_warning(&self) -> Option<String> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::descriptor::{Component, ComponentKind, Tap, types_of};
 use crate::expr::{EvalContext, Program, failure};
-use crate::value::{Append, Block, RowKind, Value};
+use crate::value::{Block, RowKind, Value};
 
 pub struct ComputedColumns {
     /// Each reads the columns before its own.
@@ -35,11 +35,13 @@ impl ComputedColumns {
 
     /// The rows with their new columns, up to the first for which one fails, and why it does.
     pub fn add_to(&mut self, rows: Block, clock: i64) -> (Block<'_>, Option<String>) {
-        self.values.clear();
+        if self.values.len() < rows.len() * self.width {
+            self.values.resize(rows.len() * self.width, Value::Null);
+        }
         for (index, row) in rows.rows().enumerate() {
             if !self.can_fail {
-                self.add_row(row, clock);
-            } else if let Err(reason) = failure::catch(|| self.add_row(row, clock))
+                self.fill(index, row, clock);
+            } else if let Err(reason) = failure::catch(|| self.fill(index, row, clock))
                 && RowKind::split(row, self.retracts_by_key).0.adds()
             {
                 return (
@@ -52,12 +54,12 @@ impl ComputedColumns {
     }
 
     #[inline]
-    fn add_row(&mut self, row: &[Value], clock: i64) {
-        let start = self.values.len();
-        self.values.append_all(row);
-        for program in &self.programs {
-            let value = program.eval(&self.values[start..], &EvalContext::at(clock));
-            self.values.push(value);
+    fn fill(&mut self, index: usize, row: &[Value], clock: i64) {
+        let place = &mut self.values[index * self.width..][..self.width];
+        place.iter_mut().zip(row).for_each(|(place, value)| place.clone_from(value));
+        for (program, column) in self.programs.iter().zip(row.len()..) {
+            let (before, rest) = place.split_at_mut(column);
+            program.eval_into(before, &EvalContext::at(clock), &mut rest[0]);
         }
     }
 }

@@ -78,9 +78,11 @@ pub struct RowBuffer {
 }
 
 impl RowBuffer {
+    pub const MOST_ROWS: usize = 64;
+
     pub fn new(width: usize) -> RowBuffer {
         // Enough rows to share a call's cost, and few enough values to stay in the nearest cache.
-        let capacity = (512 / width.max(1)).clamp(1, 64);
+        let capacity = (512 / width.max(1)).clamp(1, RowBuffer::MOST_ROWS);
         RowBuffer { values: Vec::new(), width, len: 0, capacity }
     }
 

@@ -86,7 +86,8 @@ impl<'a> Scanner<'a> {
         let before = self.0.len();
         let digits = self.number(1, most)?;
         Some(match (before - self.0.len()) as u32 {
-            length @ ..=3 => digits * 10_i64.pow(3 - length),
+            3 => digits,
+            length @ ..3 => digits * 10_i64.pow(3 - length),
             length => digits / 10_i64.pow(length - 3),
         })
     }
@@ -177,6 +178,37 @@ impl<'a> Scanner<'a> {
         })
     }
 
+    /// A date, and then its time if it has one.
+    fn date_and_time(&mut self) -> Option<(i64, Clock)> {
+        let days = self.any_date()?;
+        let clock = match self.0 {
+            [] => Clock::default(),
+            [b' ', ..] | [b'T' | b't', _, b':', ..] | [b'T' | b't', _, _, b':', ..] => {
+                self.0 = &self.0[1..];
+                self.time()?
+            }
+            _ => self.eat_word("T").then(|| self.time_without_colons())??,
+        };
+        Some((days, clock))
+    }
+
+    /// As `date_and_time`, but quicker, and only for `2024-02-09 07:05:03` with any fraction.
+    #[inline(always)]
+    fn usual_date_and_time(&mut self) -> Option<(i64, Clock)> {
+        const LEAST: &[u8; 19] = b"0000-00-00 00:00:00";
+        const SPREAD: [u8; 19] = [9, 9, 9, 9, 0, 9, 9, 0, 9, 9, 255, 9, 9, 0, 9, 9, 0, 9, 9];
+        let (text, rest) = self.0.split_first_chunk::<19>()?;
+        let digits: [u8; 19] = std::array::from_fn(|at| text[at].wrapping_sub(LEAST[at]));
+        let fits = digits.iter().zip(SPREAD).fold(true, |fits, (it, most)| fits & (*it <= most));
+        (fits && matches!(text[10], b' ' | b'T')).then_some(())?;
+        let two = |at: usize| i64::from(digits[at] * 10 + digits[at + 1]);
+        let days = CivilDate { year: two(0) * 100 + two(2), month: two(5), day: two(8) }.days()?;
+        let mut after = Scanner(rest);
+        let millis = after.any_fraction()?;
+        *self = after;
+        Some((days, Clock { hour: two(11), minute: two(14), second: two(17), millis }))
+    }
+
     /// `7:5:3.25`, or `07:05`.
     #[inline]
     fn time(&mut self) -> Option<Clock> {
@@ -229,15 +261,7 @@ pub(super) fn parse_exact_time(text: &[u8]) -> Option<i32> {
 #[inline]
 pub fn parse_instants(text: &[u8], zone: &Zone) -> Option<Instants> {
     let mut scanner = Scanner(text);
-    let days = scanner.any_date()?;
-    let clock = match scanner.0 {
-        [] => Clock::default(),
-        [b' ', ..] | [b'T' | b't', _, b':', ..] | [b'T' | b't', _, _, b':', ..] => {
-            scanner.0 = &scanner.0[1..];
-            scanner.time()?
-        }
-        _ => scanner.eat_word("T").then(|| scanner.time_without_colons())??,
-    };
+    let (days, clock) = scanner.usual_date_and_time().or_else(|| scanner.date_and_time())?;
     if scanner.is_done() {
         return zone.instants(clock.on(days, None)?);
     }

@@ -194,6 +194,10 @@ pub enum Fetched<'a> {
 }
 
 impl Batch<'_> {
+    pub fn len(&self) -> usize {
+        self.messages.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty()
     }

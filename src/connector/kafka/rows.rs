@@ -12,7 +12,7 @@ use super::start::PartitionId;
 use crate::connector::{Origin, Reject, SourceOutput, SourceSpec};
 use crate::format::fit::fit_column;
 use crate::format::{self, Decoder, Envelope, Input, Side};
-use crate::value::{Column, RowKind, Type, Value, Zone};
+use crate::value::{Column, RowBuffer, RowKind, Type, Value, Zone};
 
 enum Item {
     Key,
@@ -85,10 +85,46 @@ pub struct Rows {
     is_key_repeated: bool,
     skips_tombstones: bool,
     row: Vec<Value>,
+    block: RowBuffer,
     zone: Zone,
     input: Rc<Input>,
 }
 
+/// Rows that are yet to be handed over, as one block.
+struct Gathered<'a, 'b> {
+    rows: &'b mut RowBuffer,
+    origins: Vec<Located<'a>>,
+    partition: usize,
+    out: &'b mut dyn SourceOutput,
+}
+
+impl<'a> Gathered<'a, '_> {
+    #[inline]
+    fn add(&mut self, row: &[Value], origin: &Located<'a>) {
+        if self.rows.is_full() {
+            self.hand_over();
+        }
+        self.rows.next_row().iter_mut().zip(row).for_each(|(place, it)| place.clone_from(it));
+        self.origins.push(*origin);
+    }
+
+    /// Gives the output, which has then had every row.
+    fn hand_over(&mut self) -> &mut dyn SourceOutput {
+        let (rows, origins) = (self.rows.take(), &self.origins);
+        if !rows.is_empty() {
+            self.out.rows(self.partition, rows, &|index, why| origins[index].reject(why));
+        }
+        self.origins.clear();
+        self.out
+    }
+
+    fn watermark(&mut self) -> Option<i64> {
+        let partition = self.partition;
+        self.hand_over().watermark(partition)
+    }
+}
+
+#[derive(Clone, Copy)]
 struct Located<'a> {
     record: Record<'a>,
     id: &'a PartitionId,
@@ -158,31 +194,34 @@ impl Rows {
                 .definition
                 .open(&spec.connector)?
                 .flag("skipTombstones"),
+            block: RowBuffer::new(row.len()),
             row,
             zone: zone.clone(),
             input,
         })
     }
 
-    pub fn read(
+    /// Reads records of one partition, which has this number in the output.
+    pub fn read<'a>(
         &mut self,
-        record: Record,
-        id: &PartitionId,
-        partition: usize,
+        records: &[Record<'a>],
+        (id, partition): (&'a PartitionId, usize),
         out: &mut dyn SourceOutput,
     ) {
-        let at = Located { record, id, side: Side::Value };
-        if let Err(reason) = self.decode(&at, partition, out) {
-            out.reject(at.reject(reason));
+        let mut rows = std::mem::replace(&mut self.block, RowBuffer::new(0));
+        let origins = Vec::with_capacity(RowBuffer::MOST_ROWS);
+        let mut out = Gathered { rows: &mut rows, origins, partition, out };
+        for &record in records {
+            let at = Located { record, id, side: Side::Value };
+            if let Err(reason) = self.decode(&at, &mut out) {
+                out.hand_over().reject(at.reject(reason));
+            }
         }
+        out.hand_over();
+        self.block = rows;
     }
 
-    fn decode(
-        &mut self,
-        at: &Located,
-        partition: usize,
-        out: &mut dyn SourceOutput,
-    ) -> Result<(), String> {
+    fn decode<'a>(&mut self, at: &Located<'a>, out: &mut Gathered<'a, '_>) -> Result<(), String> {
         let Rows { decoder, places, metadata, key, has_key, row, zone, input, .. } = self;
         let is_tombstone = at.record.value().is_none();
         if self.are_upserts {
@@ -196,7 +235,7 @@ impl Rows {
             // Among changes, the event before it has deleted the row.
             return Ok(());
         }
-        input.before_record(|| out.watermark(partition));
+        input.before_record(|| out.watermark());
         if let Some((decoder, places)) =
             key.as_mut().filter(|_| is_tombstone || !self.is_key_repeated)
         {
@@ -210,21 +249,21 @@ impl Rows {
         }
         match (decoder, at.record.value()) {
             (Some(decoder), Some(value)) if places.len() == row.len() => {
-                decoder.decode_message(at, value, &mut |row| out.row(partition, row, at))
+                decoder.decode_message(at, value, &mut |row| out.add(row, at))
             }
             (Some(decoder), Some(value)) => decoder.decode_message(at, value, &mut |decoded| {
                 places.iter().zip(decoded).for_each(|(&place, value)| row[place] = value.clone());
-                out.row(partition, row, at);
+                out.add(row, at);
             }),
             (_, None) if self.are_upserts => {
-                out.row(partition, row, at);
+                out.add(row, at);
                 Ok(())
             }
             // A tombstone says only that its key is gone, which is nothing without the key.
             (Some(_), None) if !*has_key => Ok(()),
             _ => {
                 places.iter().for_each(|&place| row[place] = Value::Null);
-                out.row(partition, row, at);
+                out.add(row, at);
                 Ok(())
             }
         }

@@ -229,7 +229,7 @@ impl KafkaSource {
             return Ok(0);
         }
         let until = partition.told.until.unwrap_or(i64::MAX);
-        let mut bytes = 0;
+        let (mut bytes, mut records) = (0, Vec::with_capacity(batch.len()));
         for fetched in batch.iter() {
             bytes += OVERHEAD;
             if partition.has_ended() {
@@ -239,7 +239,7 @@ impl KafkaSource {
                 Fetched::Record(record) if record.offset() >= until => partition.next = until,
                 Fetched::Record(record) => {
                     bytes += record.value().map_or(0, <[u8]>::len);
-                    self.rows.read(record, &partition.id, number, out);
+                    records.push(record);
                     partition.next = record.offset() + 1;
                 }
                 // Transactions and compaction leave offsets that no record has.
@@ -261,6 +261,7 @@ impl KafkaSource {
                 Fetched::Error(_, cause) => partition.fetch_error = Some(cause),
             }
         }
+        self.rows.read(&records, (&partition.id, number), out);
         Ok(bytes)
     }
 

@@ -16,6 +16,9 @@ use crate::task::{Peer, SpoutPort};
 /// Longer than any period of marks, and well within the time that Storm waits for a `sync`.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
+/// No answer can come while the spout waits, so it waits only this long if one is due.
+const ANSWER_WAIT: Duration = Duration::from_millis(1);
+
 struct Port<'a> {
     streams: &'a Streams,
     reply: Reply,
@@ -46,10 +49,10 @@ pub fn run(
             SpoutCommand::Deactivate => spout.set_stopped(true),
         }
         let mut due = spout.poll(host::now(), &mut port)?;
-        // Storm would ask again in a millisecond. Waiting here is cheaper, and sends a row the
-        // moment that it comes, but it would hold up an ack.
-        if command == SpoutCommand::Next && port.reply.is_empty() && !spout.awaits_answers() {
-            _ = hosted.wake.recv_timeout(host::until(due));
+        // The shim has Storm ask again at once, so that a row goes out the moment that it comes.
+        if command == SpoutCommand::Next && port.reply.is_empty() {
+            let wait = if spout.awaits_answers() { ANSWER_WAIT } else { host::until(due) };
+            _ = hosted.wake.recv_timeout(wait.max(ANSWER_WAIT));
             spout.poll(host::now(), &mut port)?;
         }
         // Storm gives a deactivated spout nothing but answers, so it keeps a mark on its way.

@@ -12,8 +12,6 @@ use crate::format::field::{Fields, Shortcut};
 use crate::format::stream::Receiver;
 use crate::value::{Block, Value};
 
-/// Small enough that the text and its offsets stay in the processor's nearest caches.
-const WINDOW_BYTES: usize = 16 << 10;
 /// A block has at most so many lines, and about so many fields.
 const BLOCK_LINES: usize = 64;
 const BLOCK_FIELDS: usize = 512;
@@ -41,23 +39,22 @@ pub struct Lines {
 }
 
 impl Delimited {
-    /// Prepares to read from the start of `text`, if the separator is one byte.
-    pub fn window<'a>(&self, text: &'a [u8], marks: &'a mut Vec<u32>) -> Option<Window<'a>> {
+    /// The separator, if it is one byte and nothing else rules the fast way out.
+    pub fn plain_separator(&self) -> Option<u8> {
         let &[separator @ 1..0x80] = self.syntax.separator() else { return None };
-        if self.syntax.escapes_all || self.tolerance.comments || self.tolerance.trims_spaces {
-            return None;
-        }
-        let text = &text[..text.len().min(WINDOW_BYTES)];
-        let text = simdutf8::compat::from_utf8(text)
-            .or_else(|error| simdutf8::compat::from_utf8(&text[..error.valid_up_to()]))
-            .ok()?;
+        let is_odd = self.tolerance.comments || self.tolerance.trims_spaces;
+        (!self.syntax.escapes_all && !is_odd).then_some(separator)
+    }
+
+    /// Prepares to read from the start of `text`.
+    pub fn window<'a>(&self, text: &'a str, separator: u8, marks: &'a mut Vec<u32>) -> Window<'a> {
         let quote = self.syntax.quotes.then_some(self.syntax.quote);
         scan::find_all(
             text.as_bytes(),
             [separator, quote.unwrap_or(separator), b'\n', b'\r'],
             marks,
         );
-        Some(Window { text, marks, separator, quote, escape: self.syntax.escape })
+        Window { text, marks, separator, quote, escape: self.syntax.escape }
     }
 
     /// Reads the records of at most `longest` bytes that start within `starts`, for as long as
@@ -172,10 +169,6 @@ fn read_unusual(fields: &Fields, column: usize, text: &[u8], place: &mut Value) 
 }
 
 impl Window<'_> {
-    pub fn len(&self) -> usize {
-        self.text.len()
-    }
-
     /// Finds a line's fields, and gives the offsets of its end and of the next line.
     #[inline(always)]
     fn cut_line(

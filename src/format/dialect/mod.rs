@@ -101,6 +101,14 @@ impl Dialect {
             && !self.null.as_ref().is_some_and(is_null)
     }
 
+    /// Whether any text that is a TIMESTAMP by the standard is that one in a column of this type.
+    pub(super) fn reads_standard_time(&self, ty: Type) -> bool {
+        let is_time = |null: &String| parse_instants(null.as_bytes(), &self.zone).is_some();
+        ty == Type::Timestamp
+            && self.timestamp.is_none()
+            && !self.null.as_ref().is_some_and(is_time)
+    }
+
     pub(super) fn has_null(&self) -> bool {
         self.null.is_some()
     }

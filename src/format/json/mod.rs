@@ -1,16 +1,21 @@
 //! JsonSerDe: one object for each record.
 
 mod path;
+mod plain;
+mod shape;
 pub mod style;
 mod value;
 
+use std::ops::Range;
+
 use super::field::Fields;
 use super::unfilled::Unfilled;
-use super::{Decoder, Dialect, Encoder, hints};
+use super::{Decoder, Dialect, Encoder, Receiver, hints};
 use crate::properties::Values;
 use crate::value::json::scanner::{self, Scanner};
-use crate::value::{Column, Value};
+use crate::value::{Column, RowBuffer, Value};
 use path::{Found, Level};
+use plain::Shapes;
 
 pub use path::levels;
 
@@ -20,6 +25,11 @@ pub struct JsonDecoder {
     fields: Fields,
     unfilled: Unfilled,
     requires_keys: bool,
+    /// None if the paths are more than the fast way can follow.
+    shapes: Option<Shapes>,
+    rows: RowBuffer,
+    /// A record with room after it, since the fast way looks at many bytes at once.
+    padded: String,
 }
 
 impl JsonDecoder {
@@ -27,13 +37,70 @@ impl JsonDecoder {
         let levels = levels(values, &fields.columns).map_err(|(_, why)| why)?;
         let found = vec![Found::default(); levels.last().map_or(0, |level| level.slots.end)];
         let unfilled = Unfilled::new(&fields.columns, path::texts(values, &fields.columns), true);
+        let root = &levels[0].root;
+        let is_simple = levels.len() == 1 && root.wants_keys() && root.is_simple();
         Ok(JsonDecoder {
+            shapes: is_simple.then(|| Shapes::new(&fields)),
+            rows: RowBuffer::new(fields.columns.len()),
+            padded: String::new(),
             levels,
             found,
             fields,
             unfilled,
             requires_keys: values.flag("requireKeys"),
         })
+    }
+
+    /// Reads the lines of at most `longest` bytes that start within `starts`, for as long as they
+    /// are of known shapes. Gives the offset at which it stopped.
+    pub fn read_plain(
+        &mut self,
+        text: &str,
+        starts: Range<usize>,
+        longest: usize,
+        line: &mut u64,
+        out: &mut impl Receiver,
+    ) -> usize {
+        let JsonDecoder { shapes: Some(shapes), fields, rows, .. } = self else {
+            return starts.start;
+        };
+        let (mut at, mut records) = (starts.start, [&[][..]; RowBuffer::MOST_ROWS]);
+        loop {
+            let mut count = 0;
+            while at < starts.end
+                && !rows.is_full()
+                && let Some(end) = shapes.read(fields, text, at, rows.next_row())
+                && let [ending @ b'\n', ..] | [ending @ b'\r', b'\n', ..] = &text.as_bytes()[end..]
+                && end - at <= longest
+            {
+                records[count] = &text.as_bytes()[at..end];
+                (at, count) = (end + 1 + usize::from(*ending == b'\r'), count + 1);
+            }
+            let is_full = rows.is_full();
+            let (good, bad) = rows.take().split_at(count);
+            if count > 0 {
+                out.rows(good, &records[..count], *line);
+                *line += count as u64;
+            }
+            if !is_full || !bad.is_empty() {
+                return at;
+            }
+        }
+    }
+
+    /// The row of a record that comes alone, if it is of a known shape.
+    fn read_known(&mut self, record: &str) -> Option<&[Value]> {
+        const LONGEST: usize = 64 << 10;
+        let shapes = self.shapes.as_mut()?;
+        let text = if record.len() <= LONGEST {
+            self.padded.clear();
+            self.padded.extend([record, "                "]);
+            &self.padded
+        } else {
+            record
+        };
+        let end = shapes.read(&mut self.fields, text, 0, self.rows.next_row());
+        Some(self.rows.take().row(0)).filter(|_| end == Some(record.len()))
     }
 
     /// Reads an object that lies within a record, with paths that have no `[*]`. `special` is given
@@ -132,7 +199,10 @@ impl JsonDecoder {
 impl Decoder for JsonDecoder {
     fn decode(&mut self, record: &[u8], out: &mut dyn FnMut(&[Value])) -> Result<(), String> {
         let text = hints::utf8(record)?.trim_ascii();
-        if matches!(text, "{" | "[") {
+        if let Some(row) = self.read_known(text) {
+            out(row);
+            return Ok(());
+        } else if matches!(text, "{" | "[") {
             return Err(
                 "the JSON seems to go over several lines: if so, set multiline = true".into()
             );
@@ -156,6 +226,9 @@ impl Decoder for JsonDecoder {
         self.read_level(0, text, Some(0), &mut |fields| out(fields.finish()))?;
         if self.unfilled.any() {
             self.unfilled.count_record(|| path::all_in(text));
+        }
+        if let Some(shapes) = &mut self.shapes {
+            shapes.learn(text, &self.levels[0].root, self.fields.columns.len());
         }
         Ok(())
     }

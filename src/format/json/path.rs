@@ -6,7 +6,7 @@ use crate::format::unfilled::{LONGEST_KEY, MOST_KEYS};
 use crate::properties::Values;
 use crate::value::Column;
 use crate::value::json::path::{MAX_STEPS, Step, Strictness, parse};
-use crate::value::json::scanner::{Fault, Scanner, Span, Spelling, unquote};
+use crate::value::json::scanner::{Fault, Scanner, Span, unquote};
 
 /// What is wanted from a value and from those within it.
 #[derive(Default)]
@@ -15,8 +15,6 @@ pub struct Node {
     slot: usize,
     /// The columns that are this value.
     columns: Vec<usize>,
-    /// Of its key, if it has one.
-    spelling: Spelling,
     keys: Vec<(String, Node)>,
     /// The places in `keys`.
     names: Names,
@@ -123,8 +121,7 @@ impl Node {
                     self.names.like(&key).iter().copied().find(|at| self.keys[*at].0 == key);
                 let at = known.unwrap_or_else(|| {
                     self.names.add(&key, self.keys.len());
-                    let spelling = Spelling::of(&key);
-                    self.keys.push((key, Node { spelling, ..Node::default() }));
+                    self.keys.push((key, Node::default()));
                     self.keys.len() - 1
                 });
                 &mut self.keys[at].1
@@ -152,6 +149,26 @@ impl Node {
 
     pub fn wants_keys(&self) -> bool {
         !self.keys.is_empty()
+    }
+
+    /// Whether all paths are of keys alone, and none is another or the start of one.
+    pub fn is_simple(&self) -> bool {
+        let is_end = self.columns.len() == 1 && self.keys.is_empty();
+        let goes_on = self.columns.is_empty() && self.keys.iter().all(|it| it.1.is_simple());
+        self.indexes.is_empty() && (is_end || goes_on)
+    }
+
+    pub fn column(&self) -> Option<usize> {
+        self.columns.first().copied()
+    }
+
+    /// The child with that very key, or else those with it in another letter case.
+    pub fn children_for(&self, key: &str) -> Vec<&Node> {
+        let alike = self.names.like(key).iter().map(|at| &self.keys[*at]);
+        match alike.clone().find(|child| child.0 == key) {
+            Some(child) => vec![&child.1],
+            None => alike.map(|child| &child.1).collect(),
+        }
     }
 
     /// Passes over the value at `start`, noting the wanted values in it. Gives the scanner, which
@@ -200,13 +217,6 @@ impl Node {
         // Keys mostly come in the columns' order, so the one after the last match is tried first.
         let mut expected = 0;
         scanner.object(|scanner| {
-            if let Some((_, child)) = self.keys.get(expected)
-                && scanner.eat_key(&child.spelling)
-            {
-                found[child.slot] = Found { span: scanner.value()?, exact: true };
-                expected += 1;
-                return Ok(());
-            }
             let (key, span) = (scanner.key()?, scanner.value()?);
             let key = unquote(&text[key]);
             let is_it = |index: &usize| self.keys.get(*index).is_some_and(|child| child.0 == key);

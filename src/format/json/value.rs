@@ -11,7 +11,7 @@ pub fn read(fields: &mut Fields, index: usize, record: &str, span: Span) -> Resu
 }
 
 #[inline]
-fn read_strictly(
+pub fn read_strictly(
     fields: &mut Fields,
     index: usize,
     record: &str,

@@ -10,6 +10,9 @@ use super::{Cursor, Receiver};
 use crate::format::style::advising_options;
 use crate::format::{Input, Parser, too_long};
 
+/// Small enough that the text and its offsets stay in the processor's nearest caches.
+const WINDOW_BYTES: usize = 16 << 10;
+
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Stage {
     Start,
@@ -60,23 +63,23 @@ impl Records {
         marks: &mut Vec<u32>,
         out: &mut impl Receiver,
     ) -> Result<usize> {
-        let Some(window) = self.parser.delimited().and_then(|parser| parser.window(text, marks))
-        else {
-            return Ok(0);
+        let (valid, cut) = match &self.parser {
+            Parser::Delimited(parser) if let Some(separator) = parser.plain_separator() => {
+                let valid = valid_start(text);
+                (valid, Some(parser.window(valid, separator, marks)))
+            }
+            Parser::JsonLines(_) => (valid_start(text), None),
+            _ => return Ok(0),
         };
-        let before = before.min(window.len());
+        let (before, limit) = (before.min(valid.len()), self.splitter.limit);
         let mut used = 0;
-        while used < before
-            && self.is_between_records()
-            && let Some(parser) = self.parser.delimited()
-        {
-            let next = parser.read_plain(
-                &window,
-                used..before,
-                self.splitter.limit,
-                &mut self.cursor.line,
-                out,
-            );
+        while used < before && self.is_between_records() {
+            let (starts, line) = (used..before, &mut self.cursor.line);
+            let next = match (&mut self.parser, &cut) {
+                (Parser::Delimited(it), Some(cut)) => it.read_plain(cut, starts, limit, line, out),
+                (Parser::JsonLines(it), _) => it.read_plain(valid, starts, limit, line, out),
+                _ => used,
+            };
             self.cursor.offset += (next - used) as u64;
             used = next;
             if used < before {
@@ -242,4 +245,12 @@ impl Records {
             _ => {}
         }
     }
+}
+
+/// A window's worth of the text, or as much of that as is UTF-8.
+fn valid_start(text: &[u8]) -> &str {
+    let text = &text[..text.len().min(WINDOW_BYTES)];
+    simdutf8::compat::from_utf8(text)
+        .or_else(|error| simdutf8::compat::from_utf8(&text[..error.valid_up_to()]))
+        .unwrap_or_default()
 }

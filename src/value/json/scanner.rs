@@ -18,26 +18,6 @@ pub enum Fault {
     TooDeep,
 }
 
-/// How most programs write a key: `"key":`. One comparison finds it. The default, which a key of
-/// more than 13 bytes has, is never found.
-#[derive(Default)]
-pub struct Spelling {
-    bytes: u128,
-    mask: u128,
-    length: usize,
-}
-
-impl Spelling {
-    pub fn of(key: &str) -> Spelling {
-        let text = format!("{}:", serde_json::Value::from(key));
-        let mut bytes = [0; 16];
-        let Some(start) = bytes.get_mut(..text.len()) else { return Spelling::default() };
-        start.copy_from_slice(text.as_bytes());
-        let mask = u128::MAX >> (128 - 8 * text.len());
-        Spelling { bytes: u128::from_le_bytes(bytes), mask, length: text.len() }
-    }
-}
-
 pub struct Scanner<'a> {
     text: &'a [u8],
     at: usize,
@@ -47,6 +27,11 @@ pub struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a [u8], at: usize) -> Scanner<'a> {
         Scanner { text, at, depth: 0 }
+    }
+
+    /// For a value in a record, at a depth that is not known, but is not half the limit.
+    pub fn far_within(text: &'a [u8], at: usize) -> Scanner<'a> {
+        Scanner { text, at, depth: DEEPEST / 2 }
     }
 
     #[cold]
@@ -143,18 +128,6 @@ impl<'a> Scanner<'a> {
         self.expect(b':').map(|()| key)
     }
 
-    /// Passes over that key and its colon, if they come next and are spelled so.
-    #[inline(always)]
-    pub fn eat_key(&mut self, key: &Spelling) -> bool {
-        self.peek();
-        let Some(next) = self.text.get(self.at..).and_then(<[u8]>::first_chunk) else {
-            return false;
-        };
-        let found = key.length > 0 && u128::from_le_bytes(*next) & key.mask == key.bytes;
-        self.at += if found { key.length } else { 0 };
-        found
-    }
-
     pub fn array(&mut self, mut visit: impl FnMut(Span)) -> Result<(), Fault> {
         self.elements(|scanner| scanner.value().map(&mut visit))
     }
@@ -246,19 +219,42 @@ impl<'a> Scanner<'a> {
 /// The number of bytes before the first quote, backslash or control character.
 #[inline(always)]
 pub fn plain_length(text: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 0xFF;
-    let (words, tail) = text.as_chunks::<8>();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        // A borrow can only spoil the bytes after the first that is found.
-        let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
-        let found =
-            below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1) | below(word, 0x20);
-        if found & (ONES << 7) != 0 {
-            return index * 8 + (found & (ONES << 7)).trailing_zeros() as usize / 8;
+    let (blocks, tail) = text.as_chunks();
+    for (index, block) in blocks.iter().enumerate() {
+        if let length @ ..16 = plain_start(block) {
+            return index * 16 + length;
         }
     }
-    words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
+    blocks.len() * 16 + tail.iter().take_while(|it| !matches!(it, b'"' | b'\\' | ..0x20)).count()
+}
+
+/// As `plain_length`, but 16 or more if the block has no such byte.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn plain_start(block: &[u8; 16]) -> usize {
+    use std::arch::x86_64::*;
+    // SAFETY: every x86-64 processor has SSE2, and the load need not be aligned.
+    let found = unsafe {
+        let bytes = _mm_loadu_si128(block.as_ptr().cast());
+        let is = |byte: u8| _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8));
+        let is_control = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1F)), bytes);
+        _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(is(b'"'), is(b'\\')), is_control))
+    };
+    found.trailing_zeros() as usize
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+use portable_plain_start as plain_start;
+
+#[cfg(any(test, not(target_arch = "x86_64")))]
+#[inline(always)]
+fn portable_plain_start(block: &[u8; 16]) -> usize {
+    const ONES: u128 = u128::MAX / 0xFF;
+    let word = u128::from_le_bytes(*block);
+    // A borrow can only spoil the bytes after the first that is found.
+    let below = |word: u128, limit: u128| word.wrapping_sub(ONES * limit) & !word;
+    let found = below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1) | below(word, 0x20);
+    (found & (ONES << 7)).trailing_zeros() as usize / 8
 }
 
 /// The text of a string that the scanner has passed, given with its quotes.
@@ -267,4 +263,19 @@ pub fn unquote(string: &str) -> std::borrow::Cow<'_, str> {
     let inside = &string[1..string.len() - 1];
     let is_plain = plain_length(&string.as_bytes()[1..]) == inside.len();
     if is_plain { inside.into() } else { unescape_json(inside).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_stop_where_a_plain_loop_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let block: [u8; 16] = std::array::from_fn(|_| random.u8(..));
+            let plain = block.iter().take_while(|it| **it >= b' ' && !b"\"\\".contains(it)).count();
+            assert_eq!([plain_start(&block).min(16), portable_plain_start(&block)], [plain; 2]);
+        }
+    }
 }

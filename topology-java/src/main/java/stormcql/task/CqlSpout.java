@@ -4,6 +4,8 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.storm.Config;
 import org.apache.storm.spout.ShellSpout;
 import org.apache.storm.spout.SpoutOutputCollector;
@@ -13,6 +15,7 @@ import org.apache.storm.topology.IRichSpout;
 /** A ShellSpout whose command is only known on the machine that runs it. */
 public final class CqlSpout extends CqlComponent implements IRichSpout {
     private static final long serialVersionUID = 1L;
+    private static final long STOPPED_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
     /** Null in all spouts but one, and in all of an application whose jar has its descriptor. */
     final CarriedDescriptor descriptor;
@@ -50,7 +53,11 @@ public final class CqlSpout extends CqlComponent implements IRichSpout {
 
     @Override
     public void nextTuple() {
-        whileRunning(shell::nextTuple);
+        if (child.isStopped()) {
+            LockSupport.parkNanos(STOPPED_NANOS);
+        } else {
+            shell.nextTuple();
+        }
     }
 
     @Override

@@ -1,0 +1,240 @@
+//! The fast way through records of a shape that has come before, as nearly all have. The text
+//! between two values is then passed with one comparison, and no key is looked up.
+//!
+//! It stops at anything unusual, and the general way then reads that one record. So it may decline
+//! whatever it likes, but what it accepts must give the same row as the general way.
+
+use std::mem::take;
+
+use super::path::Node;
+use super::shape::{self, Cell, Ending, Shape};
+use super::value;
+use crate::format::field::{Fields, Shortcut};
+use crate::value::json::scanner::{Scanner, plain_length};
+use crate::value::{Value, digits, parse_instants};
+
+/// What the shapes may take of memory, and how many ways they may go at one place.
+const MOST_BYTES: usize = 2 << 20;
+const MOST_WAYS: usize = 12;
+/// Once there has been no room for so many shapes, the stream may have changed, and all are
+/// learned afresh.
+const PATIENCE: usize = 50_000;
+
+/// The shapes that have been learned, as a tree in which they share their beginnings.
+pub struct Shapes {
+    cells: Vec<Cell>,
+    /// The values of the cells. Those of columns are in the caller's row instead.
+    values: Vec<Value>,
+    /// The ways on from the record's start, and then from each value. Longer texts come first,
+    /// since one may be another and a space.
+    forks: Vec<Vec<Way>>,
+    bytes: usize,
+    turned_away: usize,
+}
+
+struct Way {
+    text: Between,
+    to: To,
+}
+
+enum To {
+    Value { cell: Option<usize>, fork: usize },
+    End(Box<Ending>),
+}
+
+/// The text between two values, such as `,"price":`.
+struct Between {
+    text: Box<[u8]>,
+    /// Its first 16 bytes, and which bits of those count.
+    head: u128,
+    mask: u128,
+}
+
+impl Between {
+    fn new(text: &str) -> Between {
+        let (mut head, length) = ([0; 16], text.len().clamp(1, 16));
+        head.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+        let mask = u128::MAX >> (128 - 8 * length);
+        Between { text: text.as_bytes().into(), head: u128::from_le_bytes(head), mask }
+    }
+
+    #[inline(always)]
+    fn starts(&self, rest: &[u8]) -> bool {
+        match rest.first_chunk() {
+            Some(head) if u128::from_le_bytes(*head) & self.mask != self.head => false,
+            Some(_) if self.text.len() <= 16 => true,
+            _ => rest.starts_with(&self.text),
+        }
+    }
+}
+
+impl Shapes {
+    pub fn new(fields: &Fields) -> Shapes {
+        let cells = shape::cells(fields);
+        let values = vec![Value::Null; cells.len()];
+        Shapes { cells, values, forks: vec![Vec::new()], bytes: 0, turned_away: 0 }
+    }
+
+    /// Takes a record that the general way has accepted.
+    pub fn learn(&mut self, record: &str, root: &Node, width: usize) {
+        if self.bytes < MOST_BYTES && record.len() < MOST_BYTES {
+            let shape = Shape::of(record, root, &self.cells, width);
+            if shape.is_none_or(|shape| self.add(shape).is_some()) {
+                return;
+            }
+        }
+        self.turned_away += 1;
+        if self.turned_away == PATIENCE {
+            (self.forks, self.bytes, self.turned_away) = (vec![Vec::new()], 0, 0);
+        }
+    }
+
+    fn add(&mut self, Shape { values, tail, ending }: Shape) -> Option<()> {
+        let mut at = 0;
+        for (text, cell) in values {
+            let fork = self.forks.len();
+            match self.way(at, text, || To::Value { cell, fork })? {
+                To::Value { fork, .. } => at = *fork,
+                To::End(_) => return None,
+            }
+            self.forks.resize_with(fork.max(at + 1), Vec::new);
+        }
+        let bytes = size_of_val(&ending.nulls[..]) + size_of_val(&ending.rows[..]);
+        let mut is_new = false;
+        self.way(at, tail, || {
+            is_new = true;
+            To::End(ending.into())
+        })?;
+        self.bytes += if is_new { bytes } else { 0 };
+        Some(())
+    }
+
+    /// Where this text leads from a fork. `to` says so if it is new, and there is room.
+    fn way(&mut self, fork: usize, text: &str, to: impl FnOnce() -> To) -> Option<&To> {
+        let ways = &mut self.forks[fork];
+        if let Some(known) = ways.iter().position(|way| *way.text.text == *text.as_bytes()) {
+            return Some(&ways[known].to);
+        } else if ways.len() == MOST_WAYS {
+            return None;
+        }
+        self.bytes += text.len() + size_of::<Way>() + size_of::<Vec<Way>>();
+        let place = ways.partition_point(|way| way.text.text.len() >= text.len());
+        ways.reserve_exact(1);
+        ways.insert(place, Way { text: Between::new(text), to: to() });
+        Some(&ways[place].to)
+    }
+
+    /// Reads the record that starts at `at` into `row`, and gives the offset of its end.
+    pub fn read(
+        &mut self,
+        fields: &mut Fields,
+        text: &str,
+        mut at: usize,
+        row: &mut [Value],
+    ) -> Option<usize> {
+        let (width, mut ways) = (row.len(), &self.forks[0]);
+        fields.start_record();
+        let ending = loop {
+            let rest = text.as_bytes().get(at..)?;
+            let way = ways.iter().find(|way| way.text.starts(rest))?;
+            at += way.text.text.len();
+            let (cell, fork) = match &way.to {
+                To::Value { cell, fork } => (*cell, *fork),
+                To::End(ending) => break ending,
+            };
+            ways = &self.forks[fork];
+            let Some(index) = cell else {
+                at = usual_end(text.as_bytes(), at).or_else(|| any_end(text, at))?;
+                continue;
+            };
+            let place = if index < width { &mut row[index] } else { &mut self.values[index] };
+            let cell = &self.cells[index];
+            at = match read_usual(cell, fields, text, at, place) {
+                Some(end) => end,
+                None => read_any(cell, (index < width).then_some(index), fields, text, at, place)?,
+            };
+        };
+        for &index in &ending.nulls {
+            row.get_mut(index).unwrap_or(&mut self.values[index]).set(Value::Null);
+        }
+        for (index, parts) in &ending.rows {
+            let value = Value::row(self.values[parts.clone()].iter_mut().map(take));
+            row.get_mut(*index).unwrap_or(&mut self.values[*index]).set(value);
+        }
+        fields.is_usual().then_some(at)
+    }
+}
+
+/// The end of a string without escapes, or of a short whole number above zero.
+#[inline(always)]
+fn usual_end(text: &[u8], at: usize) -> Option<usize> {
+    match text.get(at..)? {
+        [b'"', rest @ ..] => {
+            let length = plain_length(rest);
+            (*rest.get(length)? == b'"').then_some(at + length + 2)
+        }
+        [b'1'..=b'9', ..] | [b'0', b',' | b'}', ..] => {
+            let end = at + digits::count(text, at)?;
+            (!matches!(text.get(end)?, b'.' | b'e' | b'E')).then_some(end)
+        }
+        _ => None,
+    }
+}
+
+/// The end of any value that lies on one line.
+#[inline(never)]
+fn any_end(text: &str, at: usize) -> Option<usize> {
+    let span = Scanner::far_within(text.as_bytes(), at).value().ok().filter(|it| it.start == at)?;
+    let json = &text.as_bytes()[at..span.end];
+    let is_cut = matches!(json[0], b'{' | b'[') && memchr::memchr2(b'\n', b'\r', json).is_some();
+    (!is_cut).then_some(span.end)
+}
+
+#[inline(always)]
+fn read_usual(
+    cell: &Cell,
+    Fields { dialect, .. }: &Fields,
+    text: &str,
+    at: usize,
+    place: &mut Value,
+) -> Option<usize> {
+    let end = usual_end(text.as_bytes(), at)?;
+    if text.as_bytes()[at] != b'"' {
+        return cell.shortcut.read(dialect, text, at, end, place).then_some(end);
+    }
+    match cell.shortcut {
+        Shortcut::AnyText => {}
+        Shortcut::String => {
+            let inside = text.get(at + 1..end - 1).filter(|it| !dialect.is_null(it.as_bytes()))?;
+            place.set(inside.into());
+        }
+        _ if cell.is_time => {
+            let inside = &text.as_bytes()[at + 1..end - 1];
+            let time = parse_instants(inside, cell.column.zone(&dialect.zone))?;
+            place.set(Value::Timestamp(Some(time.later).filter(|it| *it == time.earlier)?));
+        }
+        _ => return None,
+    }
+    Some(end)
+}
+
+/// Has the general way read one value. `column` is its place in the row, unless it is a field.
+#[inline(never)]
+fn read_any(
+    cell: &Cell,
+    column: Option<usize>,
+    fields: &mut Fields,
+    text: &str,
+    at: usize,
+    place: &mut Value,
+) -> Option<usize> {
+    let end = any_end(text, at)?;
+    *place = match column {
+        Some(column) => {
+            value::read_strictly(fields, column, text, at..end).ok()?;
+            take(&mut fields.row[column])
+        }
+        None => fields.read_part(&text[at..end], &cell.column, &cell.needed)?,
+    };
+    Some(end)
+}
