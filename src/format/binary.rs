@@ -151,13 +151,9 @@ impl Binary {
             Value::Date(days) => self.dialect.zone.start_of_day(days.into()),
             Value::Time(millis) => instant(0, millis.into())?,
             Value::Decimal(ref decimal) => {
-                let (unscaled, scale) = decimal.as_bigint_and_scale();
-                write_signed(&scale.to_be_bytes(), SCALE_BYTES, out)?;
-                return write_signed(
-                    &unscaled.to_signed_bytes_be(),
-                    width.checked_sub(SCALE_BYTES)?,
-                    out,
-                );
+                write_signed(&decimal.scale().to_be_bytes(), SCALE_BYTES, out)?;
+                let width = width.checked_sub(SCALE_BYTES)?;
+                return decimal.with_unscaled_bytes(|bytes| write_signed(bytes, width, out));
             }
             Value::Null => 0,
             Value::Bytes(ref bytes) => return (bytes.len() == width).then(|| out.extend(&**bytes)),

@@ -31,7 +31,7 @@ pub fn fit(value: Value, ty: Type, zone: &Zone) -> Result<Value, String> {
             let whole = match &value {
                 Value::Float(x) => x.to_i64().filter(|_| x.fract() == 0.0),
                 Value::Double(x) => x.to_i64().filter(|_| x.fract() == 0.0),
-                Value::Decimal(number) if number.is_integer() => number.to_i64(),
+                Value::Decimal(number) if number.is_integer() => number.to_big().to_i64(),
                 _ => None,
             };
             fit(Value::Long(whole.ok_or_else(|| refusal(&value, ty, zone))?), ty, zone)?

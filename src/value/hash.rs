@@ -16,8 +16,8 @@ pub fn stable_hash(hash: u64, value: &Value, of_bytes: fn(&[u8]) -> u64) -> u64 
         Value::String(text) => of_bytes(text.as_bytes()),
         Value::Bytes(bytes) => of_bytes(bytes),
         Value::Decimal(decimal) => {
-            let (digits, scale) = decimal.normalized().into_bigint_and_scale();
-            of_bytes(&digits.to_signed_bytes_be()) ^ ((scale as u64) << 32)
+            let shortest = decimal.normalized();
+            shortest.with_unscaled_bytes(of_bytes) ^ ((shortest.scale() as u64) << 32)
         }
         Value::Array(_) | Value::Map(_) | Value::Row(_) => of_parts(value, of_bytes),
     };

@@ -7,7 +7,7 @@ impl Value {
     /// A decimal's scale, or the sign of a zero.
     pub fn spelling(&self) -> i64 {
         match self {
-            Value::Decimal(decimal) => decimal.fractional_digit_count(),
+            Value::Decimal(decimal) => decimal.scale(),
             Value::Float(x) => -i64::from(*x == 0.0 && x.is_sign_negative()),
             Value::Double(x) => -i64::from(*x == 0.0 && x.is_sign_negative()),
             _ => 0,

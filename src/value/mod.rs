@@ -37,7 +37,7 @@ use smol_str::SmolStr;
 
 pub use block::{Block, RowBuffer};
 pub use copy::Append;
-pub use decimal::Decimal;
+pub use decimal::{Decimal, Decimal128};
 pub use hash::stable_hash;
 pub use identity::identical_rows;
 pub use json::unescape_json;
@@ -89,6 +89,8 @@ pub enum Value {
     /// Milliseconds since the epoch.
     Timestamp(i64),
 }
+
+const _: () = assert!(size_of::<Value>() == 24);
 
 const NO_PART: Column =
     Column { name: String::new(), ty: Type::Null, scale: None, refinement: None };

@@ -8,7 +8,7 @@ impl Value {
     pub fn heap_bytes(&self) -> usize {
         match self {
             Value::String(text) if text.is_heap_allocated() => 16 + text.len(),
-            Value::Decimal(_) => 80,
+            Value::Decimal(number) if number.is_heap_allocated() => 80,
             Value::Bytes(bytes) => 32 + bytes.len(),
             Value::Array(parts) | Value::Map(parts) | Value::Row(parts) => nested_bytes(parts),
             _ => 0,

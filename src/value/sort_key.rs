@@ -1,7 +1,5 @@
 //! Values as bytes that are equal, and sort, as keys do. None is the start of another's.
 
-use bigdecimal::num_bigint::Sign;
-
 use super::{Decimal, Value, canonical_float};
 
 /// Ends the parts of a nested value, and so is less than the first byte of any.
@@ -52,15 +50,18 @@ fn bytes(data: &[u8], out: &mut Vec<u8>) {
 /// The sign, the place of the point, and the digits. A negative number has the last two inverted.
 #[inline(never)]
 fn decimal(number: &Decimal, out: &mut Vec<u8>) {
-    let (unscaled, scale) = number.as_bigint_and_scale();
-    let (sign, digits) = unscaled.to_radix_be(10);
-    out.push(SOME + sign as u8);
-    let Some(last) = digits.iter().rposition(|digit| *digit != 0) else { return };
+    out.push(SOME + (number.signum() + 1) as u8);
+    if number.is_zero() {
+        return;
+    }
     let start = out.len();
-    integer((digits.len() as i64).saturating_sub(scale), out);
-    out.extend(digits[..=last].iter().map(|digit| digit + 1));
+    integer((number.digits() as i64).saturating_sub(number.scale()), out);
+    let first = out.len();
+    number.write_digits(out);
+    while out.pop_if(|digit| *digit == b'0').is_some() {}
+    out[first..].iter_mut().for_each(|digit| *digit = *digit - b'0' + 1);
     out.push(END);
-    if sign == Sign::Minus {
+    if number.signum() < 0 {
         out[start..].iter_mut().for_each(|byte| *byte = !*byte);
     }
 }

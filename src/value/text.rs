@@ -26,7 +26,9 @@ impl Value {
             Type::Long => Value::Long(number::parse_long(text)?),
             Type::Float => Value::Float(number::parse_float(text)?),
             Type::Double => Value::Double(number::parse_double(text)?),
-            Type::Decimal => Value::Decimal(parse_decimal(text).ok()?),
+            Type::Decimal => {
+                Value::Decimal(Decimal::parse_short(text).or_else(|| parse_decimal(text).ok())?)
+            }
             Type::Boolean if text.eq_ignore_ascii_case(b"true") => Value::Boolean(true),
             Type::Boolean if text.eq_ignore_ascii_case(b"false") => Value::Boolean(false),
             Type::Boolean => Value::Null,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bigdecimal::{BigDecimal, ToPrimitive};
 use fastrand::Rng;
 
 use crate::format::fit::fit_column;
@@ -184,8 +183,7 @@ impl Generator {
                 Value::Long(random.i64(*least as i64..=*most as i64))
             }
             (Kind::Exact(least, most), _) => {
-                let unscaled = random.i128(least..=most).into();
-                Value::Decimal(BigDecimal::new(unscaled, digits(column).1.into()).into())
+                Value::Decimal(Decimal::new(random.i128(least..=most), digits(column).1.into()))
             }
             (Kind::Real(least, most), ty) => {
                 let share = random.f64();
@@ -279,7 +277,7 @@ fn exact(column: &Column, path: &str, options: &mut Options) -> Result<Kind, Fau
             .parse::<Decimal>()
             .ok()
             .filter(|it| column.ty == Type::Decimal || it.is_integer())?;
-        let unscaled = number.rounded(scale.into()).as_bigint_and_scale().0.to_i128();
+        let unscaled = number.rounded(scale.into()).to_128().map(|it| it.unscaled);
         // Flink takes a DECIMAL's bound that is beyond its precision.
         unscaled
             .map(|it| if column.ty == Type::Decimal { it.clamp(least, most) } else { it })

@@ -5,7 +5,6 @@ mod fields;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use bigdecimal::BigDecimal;
 use fastrand::Rng;
 
 use super::share::Share;
@@ -165,7 +164,7 @@ impl RandomGen {
             Type::Decimal => {
                 let places = column.scale.unwrap_or(2);
                 let digits = random.i32(0..BOUND * 10_i32.pow(places.min(2)));
-                let decimal = Decimal::from(BigDecimal::new(digits.into(), places.min(2).into()));
+                let decimal = Decimal::new(digits.into(), places.min(2).into());
                 Value::Decimal(decimal.rounded(places.into()))
             }
             Type::Boolean => Value::Boolean(random.bool()),

@@ -1,7 +1,6 @@
 //! The aggregates that add: `count`, `sum`, `avg`, `variance` and `stddev`.
 
-use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, Signed, ToPrimitive};
+use bigdecimal::{BigDecimal, RoundingMode};
 
 use super::exact::{ExactSum, Term, scaled};
 use super::fold::{Accumulator, Exported, Place, Sign, export_wide};
@@ -10,7 +9,7 @@ use super::typing::as_double;
 use crate::value::{Append, Decimal, Type, Value};
 
 /// The digits of scale that an `avg` of decimals gains if it does not terminate.
-const ENDLESS_DIGITS: u32 = 16;
+const ENDLESS_DIGITS: i64 = 16;
 
 /// A total, and how many values are in it.
 #[derive(Default)]
@@ -289,31 +288,51 @@ impl DecimalSum {
 /// A sum has the largest scale among its values, so it must know which scales are still there.
 #[derive(Default)]
 pub(super) struct Decimals {
-    total: BigDecimal,
-    /// Each scale, and how many values have it.
-    scales: Vec<(i64, i64)>,
+    total: Decimal,
+    /// A scale, and how many values have it. Mostly all do, and `others` is never allocated.
+    usual: (i64, i64),
+    others: Vec<(i64, i64)>,
 }
 
 impl Decimals {
-    fn add(&mut self, total: &BigDecimal, count: i64, sign: Sign) {
-        match sign {
-            Sign::Accumulate => self.total += total,
-            Sign::Retract => self.total -= total,
+    #[inline]
+    fn add(&mut self, total: &Decimal, count: i64, sign: Sign) {
+        self.total = match sign {
+            Sign::Accumulate => self.total.plus(total),
+            Sign::Retract => self.total.minus(total),
+        };
+        let (scale, more) = (total.scale(), sign.of(count));
+        let mut scales = std::iter::once(&mut self.usual).chain(&mut self.others);
+        if let Some((_, values)) = scales.find(|(known, _)| *known == scale) {
+            *values = values.wrapping_add(more);
+        } else if self.usual.1 == 0 {
+            self.usual = (scale, more);
+        } else {
+            self.others.push((scale, more));
         }
-        let scale = total.fractional_digit_count();
-        match self.scales.iter_mut().find(|(known, _)| *known == scale) {
-            Some((_, values)) => *values = values.wrapping_add(sign.of(count)),
-            None => self.scales.push((scale, sign.of(count))),
-        }
-        self.scales.retain(|(_, values)| *values != 0);
+        self.others.retain(|(_, values)| *values != 0);
     }
 
-    /// The count, and the total's digits and scale.
-    fn parts(&self) -> (i64, BigInt, i64) {
-        let scale = self.scales.iter().map(|(scale, _)| *scale).max().unwrap_or_default();
-        let (digits, _) = self.total.with_scale(scale).into_bigint_and_scale();
-        (self.scales.iter().map(|(_, values)| values).sum(), digits, scale)
+    /// Each scale that is there, and how many values have it.
+    fn scales(&self) -> impl Iterator<Item = &(i64, i64)> {
+        std::iter::once(&self.usual).filter(|(_, values)| *values != 0).chain(&self.others)
     }
+
+    /// The count, and the total at the largest scale.
+    fn parts(&self) -> (i64, Decimal) {
+        let scale = self.scales().map(|(scale, _)| *scale).max().unwrap_or_default();
+        let count = self.scales().map(|(_, values)| values).sum();
+        (count, self.total.rescaled(scale, RoundingMode::Down))
+    }
+}
+
+/// As `DecimalSum::TYPES` has them.
+fn exported(count: i64, total: &Decimal) -> [Value; 3] {
+    let digits = match total.to_128() {
+        Some(total) => itoa::Buffer::new().format(total.unscaled).into(),
+        None => total.to_big().as_bigint_and_scale().0.to_string().as_str().into(),
+    };
+    [Value::Long(count), digits, Value::Long(total.scale())]
 }
 
 impl Accumulator for DecimalSum {
@@ -328,23 +347,26 @@ impl Accumulator for DecimalSum {
     fn merge(&self, state: &mut Decimals, other: &mut Exported, _: i64, sign: Sign) -> Option<()> {
         let (count, Value::String(digits)) = (other.long()?, other.value()?) else { return None };
         let scale = other.long()?;
-        Decimal::bounded(BigDecimal::new(1.into(), scale))?;
-        state.add(&BigDecimal::new(digits.parse().ok()?, scale), count, sign);
+        Decimal::bounded(Decimal::new(1, scale))?;
+        let total = match digits.parse() {
+            Ok(unscaled) => Decimal::new(unscaled, scale),
+            Err(_) => BigDecimal::new(digits.parse().ok()?, scale).into(),
+        };
+        state.add(&total, count, sign);
         Some(())
     }
 
     fn export(&self, state: &Decimals, out: &mut Vec<Value>) {
-        let (count, digits, scale) = state.parts();
-        out.extend([Value::Long(count), digits.to_string().as_str().into(), Value::Long(scale)]);
+        let (count, total) = state.parts();
+        out.extend(exported(count, &total));
     }
 
     /// It gives the total with no count, and then each scale's count with a total of 0.
     fn export_counts(&self, state: &Decimals, out: &mut Vec<Value>) {
-        let (_, digits, scale) = state.parts();
-        out.push(Value::Long(state.scales.len() as i64 + 1));
-        out.extend([Value::Long(0), digits.to_string().as_str().into(), Value::Long(scale)]);
-        for (scale, count) in &state.scales {
-            out.extend([Value::Long(*count), "0".into(), Value::Long(*scale)]);
+        out.push(Value::Long(state.scales().count() as i64 + 1));
+        out.extend(exported(0, &state.parts().1));
+        for (scale, count) in state.scales() {
+            out.extend(exported(*count, &Decimal::new(0, *scale)));
         }
     }
 
@@ -353,28 +375,27 @@ impl Accumulator for DecimalSum {
     }
 
     fn result(&self, state: &mut Decimals) -> Value {
-        let (count, digits, scale) = state.parts();
+        let (count, total) = state.parts();
         if count <= 0 {
             return Value::Null;
         }
-        let (digits, gained) = if self.mean { divided(digits, count) } else { (digits, 0) };
-        let decimal = Decimal::bounded(BigDecimal::new(digits, scale + i64::from(gained)));
-        decimal.map_or(Value::Null, Value::Decimal)
+        let result = if self.mean { mean(&total, count) } else { Some(total) };
+        result.and_then(Decimal::bounded).map_or(Value::Null, Value::Decimal)
     }
 
     fn heap_bytes(state: &Decimals) -> usize {
-        let digits = state.total.as_bigint_and_scale().0.bits().div_ceil(8) as usize;
-        allocated(state.scales.capacity() * size_of::<(i64, i64)>()) + allocated(digits)
+        let Decimals { total, others, .. } = state;
+        let digits = if total.is_heap_allocated() { 80 + total.bits() as usize / 8 } else { 0 };
+        allocated(others.capacity() * size_of::<(i64, i64)>()) + digits
     }
 }
 
-/// A quotient's digits, and how many of them lie past the point: as few as make it exact.
-fn divided(digits: BigInt, count: i64) -> (BigInt, u32) {
-    let remainder = (&digits % count).abs().to_i128().unwrap_or_default();
+/// It gains as few places as make it exact.
+fn mean(total: &Decimal, count: i64) -> Option<Decimal> {
+    let remainder = total.remainder(&Decimal::new(count.into(), total.scale()))?.to_128()?.unscaled;
     let remainders = std::iter::successors(Some(remainder), |r| Some(r * 10 % i128::from(count)));
     // A 64-bit count has fewer than 64 factors of two or five.
     let exact = remainders.take(64).position(|remainder| remainder == 0);
-    let gained = exact.map_or(ENDLESS_DIGITS, |places| places as u32);
-    let half = digits.signum() * (count / 2);
-    ((digits * BigInt::from(10).pow(gained) + half) / count, gained)
+    let gained = exact.map_or(ENDLESS_DIGITS, |places| places as i64);
+    total.divided_by(&count.into(), total.scale() + gained)
 }

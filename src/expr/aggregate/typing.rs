@@ -176,7 +176,7 @@ pub(super) fn as_double(value: &Value) -> Option<f64> {
         Value::Long(n) => Some(*n as f64),
         Value::Float(x) => Some(f64::from(*x)),
         Value::Double(x) => Some(*x),
-        Value::Decimal(decimal) => decimal.to_f64(),
+        Value::Decimal(decimal) => decimal.to_big().to_f64(),
         _ => None,
     }
 }

@@ -42,16 +42,16 @@ pub const FUNCTIONS: &[Function] = &[
         unary(call, |n| !n, |x| x, Decimal::clone)
     }),
     Function::operator("negate", Operands((1, 1), Real, ARITHMETIC_ON_NON_NUMBER), |call| {
-        unary(call, i64::wrapping_neg, |x| -x, |number| (-&**number).into())
+        unary(call, i64::wrapping_neg, |x| -x, Decimal::negated)
     }),
     Function::named("abs(x)", "The absolute value", SAME_NUMBER, |call| {
-        unary(call, i64::wrapping_abs, f64::abs, |number| number.abs().into())
+        unary(call, i64::wrapping_abs, f64::abs, Decimal::abs)
     }),
     Function::named("floor(x)", "Rounds down, and keeps the type", SAME_NUMBER, |call| {
-        unary(call, |n| n, f64::floor, |x| x.with_scale_round(0, RoundingMode::Floor).into())
+        unary(call, |n| n, f64::floor, |x| x.rescaled(0, RoundingMode::Floor))
     }),
     Function::named("ceil(x)", "Rounds up, and keeps the type", SAME_NUMBER, |call| {
-        unary(call, |n| n, f64::ceil, |x| x.with_scale_round(0, RoundingMode::Ceiling).into())
+        unary(call, |n| n, f64::ceil, |x| x.rescaled(0, RoundingMode::Ceiling))
     }),
     Function::named(
         "round(x[, places])",
@@ -165,8 +165,8 @@ fn round(number: &Value, places: i64) -> Option<Value> {
     let out_of_reach = places > 400;
     Some(match number {
         Value::Int(_) | Value::Long(_) if places >= 0 => number.clone(),
-        Value::Int(_) => Value::Int(decimal::whole_part(&by_digits()?) as i32),
-        Value::Long(_) => Value::Long(decimal::whole_part(&by_digits()?)),
+        Value::Int(_) => Value::Int(by_digits()?.whole_part() as i32),
+        Value::Long(_) => Value::Long(by_digits()?.whole_part()),
         Value::Float(x) if !x.is_finite() || out_of_reach => number.clone(),
         Value::Double(x) if !x.is_finite() || out_of_reach => number.clone(),
         Value::Float(_) => Value::Float(cast::to_float(&by_digits()?)?),

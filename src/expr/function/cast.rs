@@ -2,11 +2,9 @@
 
 use std::str::FromStr;
 
-use bigdecimal::BigDecimal;
-
 use super::Parameter::{Real, Text, Whole};
 use super::Typing::Custom;
-use super::{Function, Resolved, decimal, fixed};
+use super::{Function, Resolved, fixed};
 use crate::expr::node::{Call, Compiled, build_text};
 use crate::value::{Column, Decimal, TimePattern, Type, Value, Zone};
 
@@ -176,8 +174,10 @@ fn convert_any(value: &Value, to: Type, zone: &Zone) -> Option<Value> {
         (Value::Double(x), _) => from_float(*x, to),
         (Value::Decimal(number), Type::Float) => to_float(number).map(Value::Float),
         (Value::Decimal(number), Type::Double) => to_float(number).map(Value::Double),
-        (Value::Decimal(number), Type::Boolean) => Some(Value::Boolean(number.abs() >= 1)),
-        (Value::Decimal(number), _) => from_integer(decimal::whole_part(number), to),
+        (Value::Decimal(number), Type::Boolean) => {
+            Some(Value::Boolean(number.abs() >= Decimal::from(1)))
+        }
+        (Value::Decimal(number), _) => from_integer(number.whole_part(), to),
     }
 }
 
@@ -205,7 +205,7 @@ fn from_integer(n: i64, to: Type) -> Option<Value> {
         Type::Long => Value::Long(n),
         Type::Float => Value::Float(n as f32),
         Type::Double => Value::Double(n as f64),
-        Type::Decimal => Value::Decimal(BigDecimal::from(n).into()),
+        Type::Decimal => Value::Decimal(n.into()),
         Type::Boolean => Value::Boolean(n != 0),
         Type::Timestamp => Value::Timestamp(n),
         _ => return None,
@@ -225,6 +225,8 @@ fn from_float(x: f64, to: Type) -> Option<Value> {
 pub(super) fn to_decimal(value: &Value) -> Option<Decimal> {
     match value {
         Value::Decimal(number) => Some(number.clone()),
+        Value::Int(n) => Some(i64::from(*n).into()),
+        Value::Long(n) => Some((*n).into()),
         _ => value.to_text(&Zone::utc()).trim().parse().ok(),
     }
 }
@@ -236,8 +238,8 @@ pub(super) fn to_float<F: FromStr>(number: &Decimal) -> Option<F> {
 
 fn with_scale(value: &Value, scale: i64) -> Option<Decimal> {
     match *value {
-        Value::Int(unscaled) => Decimal::bounded(BigDecimal::new(unscaled.into(), scale)),
-        Value::Long(unscaled) => Decimal::bounded(BigDecimal::new(unscaled.into(), scale)),
+        Value::Int(unscaled) => Decimal::bounded(Decimal::new(unscaled.into(), scale)),
+        Value::Long(unscaled) => Decimal::bounded(Decimal::new(unscaled.into(), scale)),
         _ => Some(to_decimal(value)?.rounded(scale)),
     }
 }

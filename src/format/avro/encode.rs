@@ -239,16 +239,16 @@ pub fn write(
             if scaled != *number || scaled.digits() > shape.precision.get() as u64 {
                 return None;
             }
-            let mut bytes = scaled.as_bigint_and_scale().0.to_signed_bytes_be();
+            let mut bytes = scaled.with_unscaled_bytes(<[u8]>::to_vec);
             let padding = fixed_size(schema).unwrap_or(0).saturating_sub(bytes.len());
             let sign = if bytes[0] < 0x80 { 0 } else { 0xff };
             bytes.splice(..0, std::iter::repeat_n(sign, padding));
             put_bytes(&bytes, fixed_size(schema), out)?;
         }
         (_, Value::Decimal(number)) => {
-            let ((unscaled, scale), mut inner) = (number.as_bigint_and_scale(), Vec::new());
-            put_bytes(&unscaled.to_signed_bytes_be(), None, &mut inner)?;
-            put_long(scale, &mut inner);
+            let mut inner = Vec::new();
+            number.with_unscaled_bytes(|bytes| put_bytes(bytes, None, &mut inner))?;
+            put_long(number.scale(), &mut inner);
             put_bytes(&inner, None, out)?;
         }
         (Schema::Enum(choices), Value::String(text)) => {

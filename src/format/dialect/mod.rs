@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use anyhow::{Error, Result};
+use bigdecimal::ToPrimitive;
 
 use super::json::style::NullKeys;
 use super::style::Style;
@@ -245,8 +246,7 @@ impl Dialect {
     /// numbers.
     pub(super) fn read_json_number(&self, json: &str, column: &Column) -> Option<Value> {
         let is_cut = self.style.is_flink() && column.ty.is_number();
-        let cut =
-            || bigdecimal::ToPrimitive::to_i64(&*json.parse::<Decimal>().ok().filter(|_| is_cut)?);
+        let cut = || json.parse::<Decimal>().ok().filter(|_| is_cut)?.to_big().to_i64();
         let number = json.parse().ok().or_else(|| whole_number(json)).or_else(cut)?;
         match column.ty {
             ty if self.pattern(ty).is_some_and(TimePattern::is_numeric) => {
@@ -349,5 +349,5 @@ impl Dialect {
 /// The integer that a number is, however it is spelled.
 fn whole_number(text: &str) -> Option<i64> {
     let decimal = text.parse::<Decimal>().ok().filter(|decimal| decimal.is_integer())?;
-    bigdecimal::ToPrimitive::to_i64(&*decimal)
+    decimal.to_big().to_i64()
 }

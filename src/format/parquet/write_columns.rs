@@ -1,7 +1,6 @@
 //! Taking rows apart into the leaf columns of a row group, with their levels.
 
 use anyhow::{Context, Result, bail};
-use bigdecimal::ToPrimitive;
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArray, FixedLenByteArray};
 
@@ -10,7 +9,7 @@ use crate::value::{Column, Decimal, Type, Value};
 
 /// The digits of a decimal at its column's scale, unless they are too many.
 pub fn unscaled(number: &Decimal, column: &Column) -> Option<i128> {
-    let digits = number.rounded(scale_of(column).into()).as_bigint_and_scale().0.to_i128()?;
+    let digits = number.rounded(scale_of(column).into()).to_128()?.unscaled;
     (digits.unsigned_abs() < 10u128.pow(PRECISION)).then_some(digits)
 }
 

@@ -166,8 +166,9 @@ fn timestamp(value: &Value, zone: &Zone) -> Option<[i64; 2]> {
 
 fn duration(value: &Value, zone: &Zone) -> Option<[i64; 2]> {
     let Value::Decimal(seconds) = fit_exactly(value, Type::Decimal, zone)? else { return None };
-    let nanos =
-        Some(&*seconds * BigDecimal::from(NANOS)).filter(BigDecimal::is_integer)?.to_i128()?;
+    let nanos = Some(&*seconds.to_big() * BigDecimal::from(NANOS))
+        .filter(BigDecimal::is_integer)?
+        .to_i128()?;
     let seconds = i64::try_from(nanos / i128::from(NANOS)).ok();
     Some([seconds.filter(|it| DURATION_SECONDS.contains(it))?, (nanos % i128::from(NANOS)) as i64])
 }
@@ -184,7 +185,7 @@ fn integer<T: TryFrom<i128>>(value: &Value, zone: &Zone) -> Option<T> {
         Some(number) => number.into(),
         None if let Value::Boolean(truth) = value => (*truth).into(),
         None => match fit_exactly(value, Type::Decimal, zone)? {
-            Value::Decimal(number) if number.is_integer() => number.to_i128()?,
+            Value::Decimal(number) if number.is_integer() => number.to_big().to_i128()?,
             _ => return None,
         },
     };

@@ -40,8 +40,8 @@ impl Epoch {
             }
             (Epoch::Instant(power), Some(count)) => count.div_euclid(10_i64.pow(-power as u32)),
             (Epoch::Instant(power), None) => {
-                let millis =
-                    &*text.parse::<Decimal>().ok()? * BigDecimal::new(1.into(), (-power).into());
+                let millis = &*text.parse::<Decimal>().ok()?.to_big()
+                    * BigDecimal::new(1.into(), (-power).into());
                 millis.with_scale_round(0, RoundingMode::Floor).to_i64()?
             }
             // A second is no exact fraction of a day, so the nearest one is meant.

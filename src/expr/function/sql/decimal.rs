@@ -3,14 +3,13 @@
 //! Each function takes two exact numbers, and then p and s. Numbers that fit 128 bits are worked
 //! out without allocating.
 
-use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, ToPrimitive, Zero};
+use bigdecimal::RoundingMode::HalfUp;
 
 use super::operators::{divided_by_zero, may_divide_by_zero};
 use crate::expr::function::Typing::{self, Custom};
 use crate::expr::function::{Function, cast, decimal};
 use crate::expr::node::{Call, Compiled};
-use crate::value::{Decimal, MAX_PRECISION, Type, Value};
+use crate::value::{Decimal, Decimal128, MAX_PRECISION, Type, Value};
 
 const OPERANDS: Typing = Custom(|types| {
     let is_exact = |ty: &Type| matches!(ty, Type::Int | Type::Long | Type::Decimal | Type::Null);
@@ -20,27 +19,20 @@ const OPERANDS: Typing = Custom(|types| {
 
 pub const FUNCTIONS: &[Function] = &[
     Function::operator("decimal_add", OPERANDS, |call| {
-        operation(
-            call,
-            false,
-            |a, b, _| a.aligned(b, i128::checked_add),
-            |a, b, _| decimal::add(a, b),
-        )
+        operation(call, false, |a, b, _| a.plus(b), |a, b, _| decimal::add(a, b))
     }),
     Function::operator("decimal_subtract", OPERANDS, |call| {
-        let small = |a: Small, b, _| a.aligned(b, i128::checked_sub);
-        operation(call, false, small, |a, b, _| decimal::subtract(a, b))
+        operation(call, false, |a, b, _| a.minus(b), |a, b, _| decimal::subtract(a, b))
     }),
     Function::operator("decimal_multiply", OPERANDS, |call| {
         operation(call, false, |a, b, _| a.times(b), |a, b, _| decimal::multiply(a, b))
     }),
     Function::operator("decimal_divide", OPERANDS, |call| {
-        operation(call, true, Small::divided_by, divide)
+        operation(call, true, Decimal128::divided_by, Decimal::divided_by)
     })
     .failing_if(may_divide_by_zero),
     Function::operator("decimal_remainder", OPERANDS, |call| {
-        let small = |a: Small, b, _| a.aligned(b, i128::checked_rem);
-        operation(call, true, small, |a, b, _| decimal::remainder(a, b))
+        operation(call, true, |a, b, _| a.remainder(b), |a, b, _| decimal::remainder(a, b))
     })
     .failing_if(may_divide_by_zero),
 ];
@@ -49,8 +41,8 @@ pub const FUNCTIONS: &[Function] = &[
 fn operation(
     call: Call,
     divides: bool,
-    small: impl Fn(Small, Small, u32) -> Option<Small> + Send + Sync + 'static,
-    large: fn(&Decimal, &Decimal, u32) -> Option<Decimal>,
+    small: impl Fn(Decimal128, Decimal128, i64) -> Option<Decimal128> + Send + Sync + 'static,
+    large: fn(&Decimal, &Decimal, i64) -> Option<Decimal>,
 ) -> Compiled {
     let size = |index: usize| {
         let size = call.args[index].constant().and_then(Value::as_integer);
@@ -58,12 +50,11 @@ fn operation(
         size.map(|size| size as u32).ok_or("a DECIMAL has no such size")
     };
     let (precision, scale) = (size(2)?, size(3)?);
-    let limit = 10_u128.pow(precision);
+    let places = i64::from(scale);
     call.binary(move |a, b| {
-        let quick = Small::of(a).zip(Small::of(b)).and_then(|(a, b)| small(a, b, scale)?.at(scale));
-        if let Some(digits) = quick {
-            let number = || BigDecimal::new(digits.into(), scale.into()).into();
-            return (digits.unsigned_abs() < limit).then(number).map(Value::Decimal);
+        let quick = || small(to_128(a)?, to_128(b)?, places)?.rescaled(places, HalfUp);
+        if let Some(number) = quick() {
+            return number.fits(precision).then(|| Value::Decimal(number.into()));
         } else if a.is_null() || b.is_null() {
             return None;
         }
@@ -71,72 +62,14 @@ fn operation(
         if divides && right.is_zero() {
             return divided_by_zero(a);
         }
-        large(&left, &right, scale)?.fitted(precision, scale).map(Value::Decimal)
+        large(&left, &right, places)?.fitted(precision, scale).map(Value::Decimal)
     })
 }
 
-/// With one place more than `scale`, cut off, which is all that rounding half up looks at.
-fn divide(a: &Decimal, b: &Decimal, scale: u32) -> Option<Decimal> {
-    let ((a, a_scale), (b, b_scale)) = (a.as_bigint_and_scale(), b.as_bigint_and_scale());
-    let scale = i64::from(scale) + 1;
-    let shift = scale + b_scale - a_scale;
-    let power = BigInt::from(10).pow(shift.unsigned_abs() as u32);
-    let digits = if shift < 0 { &*a / (&*b * power) } else { &*a * power / &*b };
-    Some(BigDecimal::new(digits, scale).into())
-}
-
-#[derive(Clone, Copy)]
-struct Small {
-    digits: i128,
-    scale: u32,
-}
-
-impl Small {
-    #[inline]
-    fn of(number: &Value) -> Option<Small> {
-        let Value::Decimal(number) = number else {
-            return Some(Small { digits: number.as_integer()?.into(), scale: 0 });
-        };
-        let (digits, scale) = number.as_bigint_and_scale();
-        Some(Small { digits: digits.to_i128()?, scale: scale.try_into().ok()? })
+#[inline]
+fn to_128(number: &Value) -> Option<Decimal128> {
+    match number {
+        Value::Decimal(number) => number.to_128(),
+        _ => Some(Decimal128 { unscaled: number.as_integer()?.into(), scale: 0 }),
     }
-
-    /// Its digits at another scale.
-    #[inline]
-    fn at(self, scale: u32) -> Option<i128> {
-        if scale == self.scale {
-            return Some(self.digits);
-        }
-        let power = 10_i128.checked_pow(scale.abs_diff(self.scale))?;
-        if scale > self.scale {
-            self.digits.checked_mul(power)
-        } else {
-            rounded_quotient(self.digits, power)
-        }
-    }
-
-    #[inline]
-    fn aligned(self, other: Small, f: fn(i128, i128) -> Option<i128>) -> Option<Small> {
-        let scale = self.scale.max(other.scale);
-        Some(Small { digits: f(self.at(scale)?, other.at(scale)?)?, scale })
-    }
-
-    #[inline]
-    fn times(self, other: Small) -> Option<Small> {
-        Some(Small {
-            digits: self.digits.checked_mul(other.digits)?,
-            scale: self.scale + other.scale,
-        })
-    }
-
-    fn divided_by(self, other: Small, scale: u32) -> Option<Small> {
-        let dividend = self.at(Some(scale + other.scale).filter(|it| *it >= self.scale)?)?;
-        Some(Small { digits: rounded_quotient(dividend, other.digits)?, scale })
-    }
-}
-
-fn rounded_quotient(a: i128, b: i128) -> Option<i128> {
-    let (quotient, rest) = (a.checked_div(b)?, a.checked_rem(b)?.unsigned_abs());
-    let rounds_up = rest >= b.unsigned_abs() - rest;
-    Some(quotient + if rounds_up { a.signum() * b.signum() } else { 0 })
 }

@@ -3,7 +3,7 @@
 use std::f64::consts;
 use std::sync::{Mutex, PoisonError};
 
-use bigdecimal::{BigDecimal, RoundingMode, Signed};
+use bigdecimal::RoundingMode;
 
 use crate::expr::failure::raise;
 use crate::expr::function::Parameter::{Real, Whole};
@@ -12,7 +12,7 @@ use crate::expr::function::arithmetic::{self, SAME_NUMBER};
 use crate::expr::function::{Function, cast};
 use crate::expr::node::{Call, Compiled, Node};
 use crate::expr::{EvalContext, Expr};
-use crate::value::{Decimal, Type, UTC, Value};
+use crate::value::{Type, UTC, Value};
 
 macro_rules! of_double {
     ($signature:literal, $help:literal, $f:expr) => {
@@ -116,11 +116,10 @@ fn two(call: Call, f: fn(f64, f64) -> f64) -> Compiled {
 
 /// By its printed digits, as `round` goes. NaN and the infinities have none, and stay.
 fn truncate(number: &Value, places: i64) -> Option<Value> {
-    let digits = cast::to_decimal(number).filter(|it| places < it.fractional_digit_count());
+    let digits = cast::to_decimal(number).filter(|it| places < it.scale());
     let Some(digits) = digits else { return Some(number.clone()) };
-    let cut: BigDecimal =
-        digits.with_scale_round(places.max(-Decimal::MAX_DIGITS), RoundingMode::Down);
-    cast::convert(&Value::Decimal(Decimal::from(cut).rounded(places.max(0))), number.ty(), &UTC)
+    let cut = digits.rescaled(places, RoundingMode::Down);
+    cast::convert(&Value::Decimal(cut.rounded(places.max(0))), number.ty(), &UTC)
 }
 
 fn uuid() -> Option<Value> {

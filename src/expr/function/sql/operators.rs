@@ -157,7 +157,7 @@ pub(super) fn divided_by_zero<T>(dividend: &Value) -> Option<T> {
 
 pub(super) fn may_divide_by_zero(args: &[Expr], result: Type) -> bool {
     let is_safe = match args.get(1) {
-        Some(Expr::Literal(Value::Decimal(divisor))) => !bigdecimal::Zero::is_zero(&**divisor),
+        Some(Expr::Literal(Value::Decimal(divisor))) => !divisor.is_zero(),
         Some(Expr::Literal(divisor)) => divisor.as_integer() != Some(0),
         _ => false,
     };

@@ -95,7 +95,7 @@ fn convert(
         ('d', Value::Int(_) | Value::Long(_)) => value.to_text(zone),
         ('f' | 'e', Value::Float(_) | Value::Double(_) | Value::Decimal(_)) => {
             match cast::to_decimal(value) {
-                Some(number) if letter == 'f' => number.rounded(places).to_plain_string(),
+                Some(number) if letter == 'f' => number.rounded(places).to_big().to_plain_string(),
                 Some(number) => scientific(&number, places),
                 None => return Some(value.to_text(zone)),
             }
@@ -106,13 +106,13 @@ fn convert(
 }
 
 fn scientific(number: &Decimal, places: i64) -> String {
-    let exponent = |it: &Decimal| match bigdecimal::Zero::is_zero(&**it) {
+    let exponent = |it: &Decimal| match it.is_zero() {
         true => 0,
-        false => it.digits() as i64 - 1 - it.fractional_digit_count(),
+        false => it.digits() as i64 - 1 - it.scale(),
     };
     let rounded = number.rounded(places - exponent(number));
     let exponent = exponent(&rounded);
-    let (digits, scale) = rounded.as_bigint_and_exponent();
+    let (digits, scale) = rounded.to_big().as_bigint_and_exponent();
     let mantissa = bigdecimal::BigDecimal::new(digits, scale + exponent).with_scale(places);
     format!("{}e{exponent:+03}", mantissa.to_plain_string())
 }

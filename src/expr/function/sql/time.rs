@@ -146,7 +146,7 @@ fn epoch_millis(count: &Value, digits: u32) -> Option<i64> {
         Some(count) if digits <= 3 => count.checked_mul(10_i64.pow(3 - digits)),
         Some(count) => Some(count.div_euclid(10_i64.pow(digits - 3))),
         None => {
-            let (unscaled, scale) = cast::to_decimal(count)?.as_bigint_and_exponent();
+            let (unscaled, scale) = cast::to_decimal(count)?.to_big().as_bigint_and_exponent();
             BigDecimal::new(unscaled, scale + i64::from(digits) - 3)
                 .with_scale_round(0, RoundingMode::Floor)
                 .to_i64()

@@ -18,7 +18,7 @@ pub fn has_places(value: &Expr, binder: &Binder) -> bool {
     let any = |args: &[Expr]| args.iter().any(|arg| has_places(arg, binder));
     match value {
         _ if value.ty() != Type::Decimal => matches!(value.ty(), Type::Float | Type::Double),
-        Expr::Literal(Value::Decimal(number)) => number.fractional_digit_count() > 0,
+        Expr::Literal(Value::Decimal(number)) => number.scale() > 0,
         Expr::Column(index, _) => {
             match (index.checked_sub(AGGREGATES), binder.scope.has_places(*index)) {
                 (Some(nth), _) => binder.aggregates.get(nth).is_some_and(|it| any(&it.args[..1])),

@@ -15,8 +15,8 @@ pub fn number(written: &str, span: Span) -> Result<Typed> {
         false => types::number(written, span)?,
     };
     let Value::Decimal(number) = &value else { return Ok(Expr::Literal(value).into()) };
-    let number = number.rounded(number.fractional_digit_count().max(0));
-    let scale = number.fractional_digit_count() as u64;
+    let number = number.rounded(number.scale().max(0));
+    let scale = number.scale() as u64;
     let precision = number.digits().max(scale + 1);
     if number.digits().max(scale) > MAX_PRECISION.into() {
         let message = format!("a DECIMAL has at most {MAX_PRECISION} digits");
