@@ -64,7 +64,7 @@ pub fn is_cql_function(name: &str) -> bool {
 }
 
 /// Whether a built-in is an aggregate. Both dialects have the same ones.
-pub fn is_aggregate(name: &str, _: Dialect) -> bool {
+pub fn is_aggregate(name: &str) -> bool {
     static OF_CQL: LazyLock<Vec<FunctionHelp>> = LazyLock::new(aggregate_functions);
     OF_CQL.iter().chain(standard::AGGREGATES).any(|function| function.name == name)
 }
@@ -76,7 +76,7 @@ impl Binder<'_> {
             return Err(place.refuse("a call with OVER", span));
         } else if let Some(function) = self.user.function(&name, call.name.span.start) {
             return self.user_call(function, call, place, span);
-        } else if is_aggregate(&name, self.dialect) {
+        } else if is_aggregate(&name) {
             return self.aggregate(call, place, span);
         }
         self.check_scalar(call, span)?;

@@ -1,12 +1,11 @@
 //! Plans the computed columns of an input stream.
 
-use super::expr::{Place, Typed};
+use super::expr::{Place, Typed, check_depth};
 use super::planner::Planner;
 use super::scope::{Relation, Scope};
 use super::stream::Schema;
 use super::types;
 use crate::descriptor;
-use crate::expr::MAX_DEPTH;
 use crate::syntax::ast::{Computed, Dialect, Endpoint, ExprKind};
 use crate::syntax::{Diagnostic, Result, code};
 use crate::value::{Column, Type};
@@ -42,11 +41,8 @@ impl Planner<'_> {
                 return Err(refuse(message).help("compute it in a query"));
             } else if value.ty() == Type::Null {
                 return Err(refuse("this column has no type").help("write CAST(NULL AS …)"));
-            } else if value.depth() > MAX_DEPTH {
-                return Err(refuse(&format!(
-                    "once expanded, this nests deeper than the limit of {MAX_DEPTH} levels"
-                )));
             }
+            check_depth(value.depth(), written.span)?;
             let is_declared = matches!(written.kind, ExprKind::Cast(_))
                 || self.script.user.dialect == Dialect::Sql;
             let column = if is_declared { column } else { value.ty().into() }.named(&name.text);

@@ -9,12 +9,12 @@ use super::user::Declarations;
 use super::{nested, types};
 use crate::descriptor::Previous;
 use crate::expr::aggregate::Aggregate;
-use crate::expr::{ContextValue, Expr};
+use crate::expr::{ContextValue, Expr, MAX_DEPTH};
 use crate::syntax::ast::{self, Dialect, ExprKind, Name, TypeName};
 use crate::syntax::{Diagnostic, Result, Span, code};
 use crate::value::{Column, Type, Value, Zone};
 
-/// Until all of a SELECT is bound, the width of its from row is not known. Meanwhile its nth
+/// Until all of a SELECT is bound, the width of its joined row is not known. Meanwhile its nth
 /// aggregate is the column `AGGREGATES + n`.
 pub const AGGREGATES: usize = usize::MAX / 2;
 
@@ -72,6 +72,44 @@ impl From<Expr> for Typed {
     }
 }
 
+/// How many terms a query has copied.
+#[derive(Default)]
+pub struct Copies(usize);
+
+impl Copies {
+    /// Refuses the copy that takes the query past its limit.
+    pub fn count(&mut self, expr: &Expr, span: Span) -> Result<()> {
+        expr.walk(&mut |_| self.0 += 1);
+        if self.0 <= MAX_COPIED_TERMS {
+            return Ok(());
+        }
+        let message = format!("this expands to more than the limit of {MAX_COPIED_TERMS} terms");
+        Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+    }
+}
+
+/// Refuses an expression that is this deep once its aliases and functions are expanded.
+pub fn check_depth(depth: usize, span: Span) -> Result<()> {
+    if depth <= MAX_DEPTH {
+        return Ok(());
+    }
+    let message = format!("once expanded, this nests deeper than the limit of {MAX_DEPTH} levels");
+    Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+}
+
+/// The index of the select item that a key of GROUP BY or ORDER BY means, if it is a bare number.
+pub fn item_numbered(key: &ast::Expr, items: usize) -> Result<Option<usize>> {
+    let digits = match &key.kind {
+        ExprKind::Number(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => digits,
+        _ => return Ok(None),
+    };
+    let Some(position) = digits.parse().ok().filter(|it| (1..=items).contains(it)) else {
+        let message = format!("there is no select item {digits}; they go from 1 to {items}");
+        return Err(Diagnostic::error(code::UNKNOWN_COLUMN, key.span, message));
+    };
+    Ok(Some(position - 1))
+}
+
 pub struct Binder<'a> {
     pub dialect: Dialect,
     /// What has been found for the parts of expressions that only a query can give a meaning, such
@@ -81,7 +119,7 @@ pub struct Binder<'a> {
     pub zone: &'a Zone,
     pub user: &'a Declarations<'a>,
     pub remarks: &'a mut Vec<Diagnostic>,
-    /// The width of a from row without its `previous` values.
+    /// The width of a joined row without its `previous` values.
     pub width: usize,
     /// Why `previous` cannot be used, if it cannot.
     pub no_previous: Option<&'static str>,
@@ -96,7 +134,7 @@ pub struct Binder<'a> {
     pub arguments: Option<Vec<(String, Typed)>>,
     /// The depths of the bodies that are being expanded, added up.
     pub expanding: usize,
-    copied: usize,
+    pub copies: Copies,
 }
 
 impl<'a> Binder<'a> {
@@ -122,7 +160,7 @@ impl<'a> Binder<'a> {
             aggregates: Vec::new(),
             arguments: None,
             expanding: 0,
-            copied: 0,
+            copies: Copies::default(),
         }
     }
 
@@ -306,23 +344,13 @@ impl<'a> Binder<'a> {
     /// A copy of a select item, for use in another clause.
     pub fn item(&mut self, index: usize, place: Place, span: Span) -> Result<Typed> {
         let item = self.aliases[index].1.clone();
-        self.count_copy(&item.expr, span)?;
+        self.copies.count(&item.expr, span)?;
         if item.expr.reads(ContextValue::RowNumber) {
             return Err(place.refuse("row_number()", span).help("filter on it in an outer query"));
         } else if !place.reads_results() && !item.expr.lies_in(&(0..AGGREGATES)) {
             return Err(place.refuse("an aggregate", span));
         }
         Ok(item)
-    }
-
-    /// Refuses the copy that takes the query past its limit.
-    pub fn count_copy(&mut self, expr: &Expr, span: Span) -> Result<()> {
-        expr.walk(&mut |_| self.copied += 1);
-        if self.copied <= MAX_COPIED_TERMS {
-            return Ok(());
-        }
-        let message = format!("this expands to more than the limit of {MAX_COPIED_TERMS} terms");
-        Err(Diagnostic::error(code::UNSUPPORTED, span, message))
     }
 
     pub fn warn_of_truthy_text(&mut self, value: &Expr, span: Span) {

@@ -78,7 +78,7 @@ impl Binder<'_> {
         }
         let value = self.site(name, span).bind(args)?;
         if matches!(name, "between_symmetric" | "overlaps" | "object_update") {
-            self.count_copy(&value.expr, span)?;
+            self.copies.count(&value.expr, span)?;
         }
         Ok(value)
     }
@@ -107,7 +107,7 @@ impl Binder<'_> {
         for other in &rows[1..] {
             let mut equalities = Vec::new();
             for (own, other) in rows[0].iter().zip(other) {
-                self.count_copy(&own.expr, span)?;
+                self.copies.count(&own.expr, span)?;
                 equalities.push(self.operate("=", vec![own.clone(), other.clone()], span)?);
             }
             choices.push(self.operate("and", equalities, span)?);
@@ -189,7 +189,7 @@ impl Binder<'_> {
             args.push(match &operand {
                 None => self.condition(when, place)?.into(),
                 Some(operand) => {
-                    self.count_copy(&operand.expr, span)?;
+                    self.copies.count(&operand.expr, span)?;
                     let operands = vec![operand.clone(), self.typed(when, place)?];
                     self.operate("=", operands, when.span)?
                 }

@@ -1,13 +1,13 @@
 //! Plans one SELECT.
 
 use super::advice::{Succession, decimals};
-use super::expr::{AGGREGATES, Binder, Place, Typed};
+use super::expr::{AGGREGATES, Binder, Place, Typed, check_depth, item_numbered};
 use super::from::From;
 use super::planner::Planner;
 use super::stream::{Feed, Results};
 use super::{Written, advice, types, unnest};
 use crate::descriptor::{CqlSelect, Joining, Limit, READ_AT, SortKey, Window, joined_ranges};
-use crate::expr::{ContextValue, Expr, MAX_DEPTH};
+use crate::expr::{ContextValue, Expr};
 use crate::plan::logical::{EVENT_TIME, Op, Stage};
 use crate::syntax::ast::{self, Dialect, ExprKind, Item, Select};
 use crate::syntax::{Diagnostic, Result, Span, code};
@@ -28,7 +28,7 @@ impl Planner<'_> {
         let spans = items.iter().map(|item| item.span).collect();
         let (columns, has_places): (Vec<Column>, _) =
             items.into_iter().map(|item| (item.column, item.has_places)).unzip();
-        check_depth(&mut query, select.head.span)?;
+        check_depth(depth_of(&mut query), select.head.span)?;
         check_exclude_now(select, &query)?;
         advice::on_query(select, &query, self.configuration, self.remarks);
         let succession = self.advise(select, &from, &query);
@@ -197,17 +197,9 @@ fn bind_items(items: &[Item], binder: &mut Binder) -> Result<Vec<Selected>> {
 
 /// An expression, or the select item at the position that a bare number gives.
 fn key_or_item(key: &ast::Expr, place: Place, binder: &mut Binder) -> Result<Expr> {
-    match &key.kind {
-        ExprKind::Number(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
-            let items = binder.aliases.len();
-            let Some(position) = digits.parse().ok().filter(|it| (1..=items).contains(it)) else {
-                let message =
-                    format!("there is no select item {digits}; they go from 1 to {items}");
-                return Err(Diagnostic::error(code::UNKNOWN_COLUMN, key.span, message));
-            };
-            binder.item(position - 1, place, key.span).map(|item| item.expr)
-        }
-        _ => binder.bind(key, place),
+    match item_numbered(key, binder.aliases.len())? {
+        Some(index) => binder.item(index, place, key.span).map(|item| item.expr),
+        None => binder.bind(key, place),
     }
 }
 
@@ -263,14 +255,10 @@ fn over_groups(expr: &Expr, groups: &[Expr]) -> Option<Expr> {
     }
 }
 
-fn check_depth(query: &mut CqlSelect, span: Span) -> Result<()> {
+fn depth_of(query: &mut CqlSelect) -> usize {
     let mut deepest = 0;
     query.each_expr(&mut |_, expr| deepest = deepest.max(expr.depth()));
-    if deepest <= MAX_DEPTH {
-        return Ok(());
-    }
-    let message = format!("once expanded, this nests deeper than the limit of {MAX_DEPTH} levels");
-    Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+    deepest
 }
 
 fn check_exclude_now(select: &Select, query: &CqlSelect) -> Result<()> {

@@ -187,7 +187,7 @@ impl<'a, 'b> Readings<'a, 'b> {
             "match_number" | "match_rowtime" | "match_proctime" | "match_timed_out" => {
                 self.of_the_match(call, span, within)?
             }
-            _ if is_aggregate(&name, self.binder.dialect) => self.aggregate(call, span, within)?,
+            _ if is_aggregate(&name) => self.aggregate(call, span, within)?,
             _ => return check_scalar(call).map(|()| None),
         }))
     }

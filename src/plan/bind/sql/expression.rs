@@ -10,16 +10,13 @@ use super::subquery::{Subquery, Truth};
 use super::tree::{Id, Op, Rel};
 use super::{Builder, refuse};
 use crate::expr::aggregate::Aggregate;
-use crate::expr::{Expr, MAX_DEPTH, identical};
+use crate::expr::{Expr, identical};
 use crate::plan::bind::call::is_aggregate;
-use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
+use crate::plan::bind::expr::{AGGREGATES, Binder, Copies, Place, Typed, check_depth};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, Call, ExprKind, Name, OverWindow};
 use crate::syntax::{Diagnostic, Result, Span, code};
 use crate::value::{Column, Type};
-
-/// An alias is copied for each use.
-const MAX_COPIED_TERMS: usize = 1_000_000;
 
 pub(super) type Planned = HashMap<*const ast::Expr, Typed>;
 
@@ -38,7 +35,7 @@ pub(super) struct Clauses<'s> {
     pub groupings: Vec<(Id, Vec<Expr>, Span)>,
     pub group_window: Option<GroupWindow>,
     pub windows: &'s [(Name, OverWindow)],
-    copied: usize,
+    copies: Copies,
 }
 
 impl Clauses<'_> {
@@ -146,13 +143,13 @@ impl Builder<'_, '_> {
                 Some(self.subquery(clauses, subquery, (place, truth), expr.span)?)
             }
             ExprKind::Call(call) => {
-                let (name, dialect) = (call.name.key(), self.planner.configuration.dialect);
+                let name = call.name.key();
                 let is_users =
                     self.planner.script.user.function(&name, call.name.span.start).is_some();
                 match &call.over {
                     Some(window) => Some(self.over_call(clauses, call, window, place, expr.span)?),
                     None if is_users => None,
-                    None if is_aggregate(&name, dialect) => {
+                    None if is_aggregate(&name) => {
                         place = if place.reads_results() { Place::Aggregate } else { place };
                         None
                     }
@@ -194,12 +191,7 @@ impl Builder<'_, '_> {
         }
         let own = self.name_in(&clauses.visible, expr);
         if let Some(alias) = alias.filter(|_| place == Place::Ordering || own.is_err()) {
-            alias.expr.walk(&mut |_| clauses.copied += 1);
-            if clauses.copied > MAX_COPIED_TERMS {
-                let message =
-                    format!("this expands to more than the limit of {MAX_COPIED_TERMS} terms");
-                return Err(refuse(expr.span, message));
-            }
+            clauses.copies.count(&alias.expr, expr.span)?;
             return Ok(Some(alias));
         }
         let is_unknown = |found: &Result<Typed>| {
@@ -277,10 +269,8 @@ impl Builder<'_, '_> {
 
 /// Refuses what an expression must not be, once its aliases and functions are expanded.
 pub(super) fn check_expansion(expr: &Expr, span: Span) -> Result<()> {
-    if expr.depth() > MAX_DEPTH {
-        let limit = format!("the limit of {MAX_DEPTH} levels");
-        return Err(refuse(span, format!("once expanded, this nests deeper than {limit}")));
-    } else if expr.reads(crate::expr::ContextValue::RowNumber) {
+    check_depth(expr.depth(), span)?;
+    if expr.reads(crate::expr::ContextValue::RowNumber) {
         return Err(refuse(span, "ROW_NUMBER() needs an OVER here")
             .help("write ROW_NUMBER() OVER (PARTITION BY … ORDER BY …)"));
     }

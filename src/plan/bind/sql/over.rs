@@ -115,7 +115,7 @@ impl Builder<'_, '_> {
             (Function::Rank(id, numbering), self.ids.typed(id))
         } else if name == "lag" {
             self.lag(call, &planned, span)?
-        } else if is_aggregate(&name, self.planner.configuration.dialect) {
+        } else if is_aggregate(&name) {
             let (frame, mut aggregates) = (self.frame(window.frame)?, Vec::new());
             let bind = |binder: &mut Binder| binder.aggregate(call, Place::Select, span);
             let value =

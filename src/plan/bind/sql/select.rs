@@ -9,10 +9,10 @@ use super::tree::{Id, Op, Origin, Rel, test};
 use super::{Builder, Field, Relation};
 use crate::descriptor::{Numbering, Order, SortKey};
 use crate::expr::Expr;
-use crate::plan::bind::expr::{Place, Typed};
+use crate::plan::bind::expr::{Place, Typed, item_numbered};
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::types;
-use crate::syntax::ast::{self, ExprKind, Item, Select};
+use crate::syntax::ast::{self, Item, Select};
 use crate::syntax::{Diagnostic, Result, Span, code};
 use crate::value::{Column, Type};
 
@@ -156,17 +156,10 @@ impl Builder<'_, '_> {
         key: &ast::Expr,
         place: Place,
     ) -> Result<Typed> {
-        let digits = match &key.kind {
-            ExprKind::Number(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => digits,
-            _ => return self.value(clauses, key, place),
-        };
-        let item =
-            digits.parse().ok().and_then(|it: usize| clauses.aliases.get(it.checked_sub(1)?));
-        item.map(|(_, value)| value.clone()).ok_or_else(|| {
-            let items = clauses.aliases.len();
-            let message = format!("there is no select item {digits}; they go from 1 to {items}");
-            Diagnostic::error(code::UNKNOWN_COLUMN, key.span, message)
-        })
+        match item_numbered(key, clauses.aliases.len())? {
+            Some(index) => Ok(clauses.aliases[index].1.clone()),
+            None => self.value(clauses, key, place),
+        }
     }
 
     /// ORDER BY, LIMIT and OFFSET.

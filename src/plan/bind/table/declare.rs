@@ -1,8 +1,8 @@
 //! CREATE TABLE: its columns, key, watermark and options.
 
 use super::{EventTime, Field, Origin, Table};
-use crate::expr::{Expr, MAX_DEPTH, external};
-use crate::plan::bind::expr::{Place, Typed};
+use crate::expr::{Expr, external};
+use crate::plan::bind::expr::{Place, Typed, check_depth};
 use crate::plan::bind::planner::Planner;
 use crate::plan::bind::scope::{Relation, Scope};
 use crate::plan::bind::stream::Schema;
@@ -121,12 +121,8 @@ impl Planner<'_> {
             if column.ty == Type::Null {
                 let error = refuse(written.span, "this column has no type");
                 return Err(error.help("write CAST(NULL AS …)"));
-            } else if expr.depth() > MAX_DEPTH {
-                let message = format!(
-                    "once expanded, this nests deeper than the limit of {MAX_DEPTH} levels"
-                );
-                return Err(refuse(written.span, message));
             }
+            check_depth(expr.depth(), written.span)?;
             let (written, value) = (written.clone(), expr.renumbered(|column| read[column]));
             let field = &mut table.fields[place];
             field.column = column.named(&field.name.text);

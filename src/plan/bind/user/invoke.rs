@@ -168,7 +168,7 @@ impl Binder<'_> {
         self.expanding -= body.depth;
         self.arguments = outer;
         let value = self.as_declared(value?, function.result.as_ref(), body.span)?;
-        self.count_copy(&value.expr, span)?;
+        self.copies.count(&value.expr, span)?;
         if value.expr.depth() > MAX_DEPTH { Err(too_deep(span)) } else { Ok(value) }
     }
 
@@ -187,7 +187,7 @@ impl Binder<'_> {
         if of_results && matches!(place, Place::Aggregate | Place::From(_)) {
             return Err(place.refuse("an argument that holds an aggregate", name.span));
         }
-        self.count_copy(&value.expr, name.span)?;
+        self.copies.count(&value.expr, name.span)?;
         Ok(value)
     }
 }
