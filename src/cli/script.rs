@@ -13,7 +13,7 @@ use crate::operator;
 use crate::plan;
 use crate::plan::bind::{self, Bound, Options};
 use crate::syntax::ast::Statement;
-use crate::syntax::{self, Diagnostic, Severity, code};
+use crate::syntax::{self, Diagnostic, Severity, code, unsupported};
 
 /// Far above any script, and below what a data file given by mistake could make us hold.
 pub(super) const MAX_TEXT_BYTES: u64 = 256 << 20;
@@ -181,7 +181,7 @@ pub(super) fn read_descriptor(
     if !overrides.parameters.is_empty() {
         let message =
             "parameters are filled in when a script is compiled, and this is a descriptor";
-        let error = Diagnostic::error(code::UNSUPPORTED, None, message);
+        let error = unsupported(None, message);
         return Err(error.help("compile the script again with this --param"));
     }
     let refusal = |error: anyhow::Error| {

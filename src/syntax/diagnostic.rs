@@ -60,6 +60,11 @@ impl Diagnostic {
     }
 }
 
+/// The refusal of what is well formed, but cannot be done.
+pub fn unsupported(span: impl Into<Option<Span>>, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(code::UNSUPPORTED, span, message)
+}
+
 /// The candidate that is at most a few slips of the hand from `word`.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

@@ -8,7 +8,7 @@ use crate::descriptor::{Descriptor, Picture};
 use crate::plan;
 use crate::plan::bind::{self, Described};
 use crate::syntax::ast::{Dialect, Name, Statement};
-use crate::syntax::{Diagnostic, code};
+use crate::syntax::{Diagnostic, code, unsupported};
 use crate::value::{Column, printable};
 
 /// What a statement writes to.
@@ -68,7 +68,7 @@ impl Session {
             targets(statement).first().filter(|_| descriptor.components.is_empty())
         {
             let message = format!("`{target}` is no table or output, so nothing would run");
-            let error = Diagnostic::error(code::UNSUPPORTED, target.span, message);
+            let error = unsupported(target.span, message);
             return Err(self.transcript.refusal(&error.help("EXPLAIN just its SELECT")).into());
         }
         print(&descriptor.explain(Picture::Text))

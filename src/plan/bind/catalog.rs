@@ -9,7 +9,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use crate::syntax::ast::*;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 
 /// How deep views may be built on views.
 const MAX_VIEW_DEPTH: usize = 64;
@@ -160,7 +160,7 @@ impl<'a> Catalog<'a> {
         let depth = 1 + names(&named.query).into_iter().map(depth_of).max().unwrap_or(0);
         if depth > MAX_VIEW_DEPTH {
             let message = format!("views are limited to {MAX_VIEW_DEPTH} levels, one on another");
-            return Err(Diagnostic::error(code::UNSUPPORTED, named.name.span, message));
+            return Err(unsupported(named.name.span, message));
         }
         let (is_cql, sources) = (self.is_cql(&named.query), self.sources(&named.query));
         Ok(Rc::new(View { named, is_created, readers: Cell::new(0), is_cql, depth, sources }))

@@ -7,7 +7,7 @@ use super::stream::Schema;
 use super::types;
 use crate::descriptor;
 use crate::syntax::ast::{Computed, Dialect, Endpoint, ExprKind};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::{Column, Type};
 
 impl Planner<'_> {
@@ -20,8 +20,7 @@ impl Planner<'_> {
     ) -> Result<Vec<descriptor::Computed>> {
         let mut values = Vec::new();
         for Computed { name, value: written } in &input.computed {
-            let refuse =
-                |message: &str| Diagnostic::error(code::UNSUPPORTED, written.span, message);
+            let refuse = |message: &str| unsupported(written.span, message);
             let schema = Schema::new(row.clone());
             if row.is_empty() {
                 return Err(refuse("an input stream needs a column that is not computed"));

@@ -14,7 +14,7 @@ use crate::format::{self, Direction};
 use crate::plan::logical::{EVENT_TIME, Op, Scan, Stage, StageId};
 use crate::properties::{Configured, Written, env_references};
 use crate::syntax::ast::{Clause, Count, Endpoint, Name, Query, Watermark};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Needed, Type};
 
 pub const CONSOLE: &str = "ConsoleOutput";
@@ -118,13 +118,7 @@ impl Planner<'_> {
                 feeds: Vec::new(),
             })
         });
-        let read = || {
-            Diagnostic::error(
-                code::UNSUPPORTED,
-                span,
-                format!("`{name}` is read before this adds to it"),
-            )
-        };
+        let read = || unsupported(span, format!("`{name}` is read before this adds to it"));
         Rc::get_mut(stream).ok_or_else(read)?.feeds.push(feed);
         Ok(())
     }
@@ -285,7 +279,7 @@ fn with_metadata(endpoint: &Endpoint) -> Result<Endpoint> {
         let Some(item) = &column.metadata else { continue };
         if !connector::kafka::properties::OUTPUT.definition.is_named(&connector.name.text) {
             let message = "of the outputs, only KafkaOutput can have METADATA columns";
-            return Err(Diagnostic::error(code::UNSUPPORTED, item.span, message));
+            return Err(unsupported(item.span, message));
         }
         let key = Name { text: format!("{}{index}", connector::kafka::METADATA), span: item.span };
         connector.properties.push(crate::syntax::ast::Property { key, value: item.clone() });

@@ -11,7 +11,7 @@ use crate::descriptor::Previous;
 use crate::expr::aggregate::Aggregate;
 use crate::expr::{ContextValue, Expr, MAX_DEPTH};
 use crate::syntax::ast::{self, Dialect, ExprKind, Name, TypeName};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type, Value, Zone};
 
 /// Until all of a SELECT is bound, the width of its joined row is not known. Meanwhile its nth
@@ -55,7 +55,7 @@ impl Place {
             Place::Having => "HAVING",
             Place::Ordering => "ORDER BY or LIMIT",
         };
-        Diagnostic::error(code::UNSUPPORTED, span, format!("{what} cannot be used in {place}"))
+        unsupported(span, format!("{what} cannot be used in {place}"))
     }
 }
 
@@ -84,7 +84,7 @@ impl Copies {
             return Ok(());
         }
         let message = format!("this expands to more than the limit of {MAX_COPIED_TERMS} terms");
-        Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+        Err(unsupported(span, message))
     }
 }
 
@@ -94,7 +94,7 @@ pub fn check_depth(depth: usize, span: Span) -> Result<()> {
         return Ok(());
     }
     let message = format!("once expanded, this nests deeper than the limit of {MAX_DEPTH} levels");
-    Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+    Err(unsupported(span, message))
 }
 
 /// The index of the select item that a key of GROUP BY or ORDER BY means, if it is a bare number.

@@ -2,7 +2,7 @@
 
 use crate::settings::FROM_FLINK;
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 /// What Flink's keys start with.
 const FAMILIES: &[&str] = &[
@@ -79,7 +79,7 @@ pub fn check(key: &str, value: &str, span: Option<Span>) -> Result<Option<Diagno
             false if lower == "table.dml-sync" => {
                 Ok(Some(Diagnostic { message: format!("`{key}` is ignored"), ..said }))
             }
-            false => Err(Diagnostic::error(code::UNSUPPORTED, span, said.message).help(*remedy)),
+            false => Err(unsupported(span, said.message).help(*remedy)),
         };
     }
     if ["s3.", "fs.s3.", "fs.s3a."].iter().any(|it| lower.starts_with(it)) {

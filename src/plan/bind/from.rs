@@ -13,7 +13,7 @@ use crate::descriptor::{Input, Joining, LookupSpec, OperatorKind, types_of};
 use crate::expr::Expr;
 use crate::plan::logical::{NodeId, Op};
 use crate::syntax::ast::{self, FromClause, JoinKind, Joined, Name, Rows};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 
 const MAX_INPUTS: usize = 64;
 
@@ -79,7 +79,7 @@ impl Planner<'_> {
         };
         if let Some(extra) = clause.sources().nth(MAX_INPUTS) {
             let message = format!("a FROM clause is limited to {MAX_INPUTS} streams");
-            return Err(Diagnostic::error(code::UNSUPPORTED, extra.span(), message));
+            return Err(unsupported(extra.span(), message));
         }
         for source in clause.sources() {
             let stream = self.rows(source, reader)?;
@@ -89,7 +89,7 @@ impl Planner<'_> {
         let lookup = joins.next();
         if let Some(extra) = joins.next() {
             let message = "a DATASOURCE must come last in FROM, and there can be only one";
-            let error = Diagnostic::error(code::UNSUPPORTED, extra.span, message);
+            let error = unsupported(extra.span, message);
             return Err(error.help("make the first lookup in a subquery"));
         }
         unnest::check_padded(&from, clause, &self.configuration.zone)?;
@@ -168,7 +168,7 @@ impl Planner<'_> {
             (JoinKind::Left, None, None) => true,
             _ => {
                 let message = "a DATASOURCE follows a comma, JOIN, or a LEFT JOIN with no ON";
-                let error = Diagnostic::error(code::UNSUPPORTED, join.span, message);
+                let error = unsupported(join.span, message);
                 return Err(error.help("its QUERY says which rows match"));
             }
         };

@@ -8,7 +8,7 @@ use super::{types, window};
 use crate::descriptor::{JoinKind, JoinStep, Joining, Window, joined_ranges};
 use crate::expr::Expr;
 use crate::syntax::ast::{self, FromClause, Joined};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::Type;
 
 impl Planner<'_> {
@@ -83,21 +83,20 @@ impl Planner<'_> {
         written: &[ast::Expr],
         from: &From,
     ) -> Result<Joining> {
-        let refuse = |span, message: &str| Diagnostic::error(code::UNSUPPORTED, span, message);
         let plain = |join: &&ast::Join| {
             join.kind == ast::JoinKind::Comma && matches!(join.right, Joined::Stream(_))
         };
         if let Some(join) = clause.joins.iter().find(|join| !plain(join)) {
-            return Err(refuse(join.span, "COMBINE takes streams with commas between them"));
+            return Err(unsupported(join.span, "COMBINE takes streams with commas between them"));
         } else if let Some(window) = clause.sources().find_map(|source| source.window.as_ref()) {
             let message = "the streams of a COMBINE take no windows";
             return Err(Diagnostic::error(code::COMBINE_WINDOW, window.span, message));
         } else if let Some(span) = clause.sources().find_map(|source| source.unidirection) {
-            return Err(refuse(span, "UNIDIRECTION is for joins, not for COMBINE"));
+            return Err(unsupported(span, "UNIDIRECTION is for joins, not for COMBINE"));
         }
         let one_each = "COMBINE takes two or more streams, and one key of each";
         if written.len() != from.inputs.len() || written.len() < 2 {
-            return Err(refuse(written[written.len() - 1].span, one_each));
+            return Err(unsupported(written[written.len() - 1].span, one_each));
         }
         let ranges = joined_ranges(&from.inputs);
         let mut keys = vec![None; ranges.len()];
@@ -105,7 +104,8 @@ impl Planner<'_> {
         for expr in written {
             let key = self.binder(&from.scope).bind(expr, Place::From("COMBINE"))?;
             let free = |side: &usize| keys[*side].is_none() && key.lies_in(&ranges[*side]);
-            let side = (0..ranges.len()).find(free).ok_or_else(|| refuse(expr.span, one_each))?;
+            let side =
+                (0..ranges.len()).find(free).ok_or_else(|| unsupported(expr.span, one_each))?;
             common = common.widest(key.ty()).ok_or_else(|| {
                 let message =
                     format!("keys of the types {common} and {} cannot be compared", key.ty());
@@ -150,7 +150,7 @@ fn check_interval_join(
 ) -> Result<()> {
     if let Some(plain) = joins.iter().find(|join| join.within.is_none()) {
         let message = "if one join of a chain has WITHIN, all must";
-        let error = Diagnostic::error(code::UNSUPPORTED, plain.span, message);
+        let error = unsupported(plain.span, message);
         return Err(error.help("put the WITHIN join in a subquery"));
     }
     for (source, stream) in sources.iter().zip(&from.streams) {

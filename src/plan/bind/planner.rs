@@ -14,7 +14,7 @@ use crate::descriptor::user::Function;
 use crate::plan::logical::{NodeId, Op, Plan, Stage, StageId};
 use crate::settings::MAX_TASKS;
 use crate::syntax::ast::{self, CreateTable, Dialect, Name, Query, Rows, SetOperator, Statement};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::Column;
 
 /// Many INSERTs into a stream with many readers multiply.
@@ -182,7 +182,7 @@ impl<'a> Planner<'a> {
             Kind::Input(_) => {
                 let Some(span) = stream.fed_at() else { return Ok(()) };
                 let message = format!("`{name}` is an input stream, so no INSERT can feed it");
-                return Err(Diagnostic::error(code::UNSUPPORTED, span, message));
+                return Err(unsupported(span, message));
             }
             Kind::Output(endpoint) => {
                 types::endpoint_columns(&endpoint.columns, self.script.user.dialect)?
@@ -243,7 +243,7 @@ impl<'a> Planner<'a> {
             (Query::Set(set), true) => {
                 let word = format!("{:?}", set.operator).to_uppercase();
                 let message = format!("{word} would have to remember every row for ever");
-                return Err(Diagnostic::error(code::UNSUPPORTED, set.span, message).help(
+                return Err(unsupported(set.span, message).help(
                     "write UNION ALL; a `[FIRST t PARTITION BY …]` window removes duplicates",
                 ));
             }
@@ -271,8 +271,7 @@ impl<'a> Planner<'a> {
             _ => {
                 let message =
                     "a SELECT with a [window] reads streams, tables, views and subqueries";
-                return Err(Diagnostic::error(code::UNSUPPORTED, source.span(), message)
-                    .help("put this in a subquery"));
+                return Err(unsupported(source.span(), message).help("put this in a subquery"));
             }
         };
         match self.script.catalog.find(name) {
@@ -358,7 +357,7 @@ impl<'a> Planner<'a> {
         }
         let message =
             format!("an application is limited to {MAX_CONNECTIONS} connections between its parts");
-        Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+        Err(unsupported(span, message))
     }
 
     fn warn_of_loose_ends(&mut self) {

@@ -13,7 +13,7 @@ use super::user::Declarations;
 use crate::connector::{self, Role};
 use crate::properties::{Configured, Written};
 use crate::syntax::ast::*;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 
 #[derive(Default)]
 pub struct Script<'a> {
@@ -98,7 +98,7 @@ impl<'a> Script<'a> {
                             continue;
                         } else if let Some(column) = columns.first().or(partition.first()) {
                             let message = "an INSERT into a stream gives all its columns, in order";
-                            return Err(Diagnostic::error(code::UNSUPPORTED, column.span, message));
+                            return Err(unsupported(column.span, message));
                         }
                         script.stream(target).feeders.push(query);
                     }
@@ -194,6 +194,6 @@ impl<'a> Script<'a> {
     fn cycle(&self, ring: Vec<usize>, span: Span) -> Diagnostic {
         let names: Vec<&str> = ring.iter().rev().map(|&it| &*self.streams[it].name.text).collect();
         let message = format!("rows would go round in a cycle: {}", names.join(" → "));
-        Diagnostic::error(code::UNSUPPORTED, span, message)
+        unsupported(span, message)
     }
 }

@@ -10,7 +10,7 @@ use crate::descriptor::{CqlSelect, Joining, Limit, READ_AT, SortKey, Window, joi
 use crate::expr::{ContextValue, Expr};
 use crate::plan::logical::{EVENT_TIME, Op, Stage};
 use crate::syntax::ast::{self, Dialect, ExprKind, Item, Select};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 impl Planner<'_> {
@@ -353,7 +353,7 @@ fn check_clauses(select: &Select) -> Result<()> {
     ];
     clauses.into_iter().find_map(|(what, span)| Some((what, span?))).map_or(Ok(()), |(what, span)| {
         let message = format!("{what} cannot be used in a SELECT that has CQL's meaning");
-        Err(Diagnostic::error(code::UNSUPPORTED, span, message)
+        Err(unsupported(span, message)
             .help("that is one with a [window], or one over streams alone; use it in a query of its own, over tables or TUMBLE(…)"))
     })
 }

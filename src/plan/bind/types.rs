@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::expr::TypeError;
 use crate::syntax::ast::{ColumnDef, Dialect, Name, Parameter, TypeName};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Refinement, Type, Value};
 
 pub const MAX_COLUMNS: usize = 10_000;
@@ -128,7 +128,7 @@ fn nested(name: &Name, parts: &[Parameter], dialect: Dialect) -> Result<Column> 
 }
 
 pub fn checked(ty: Type, span: Span) -> Result<Type> {
-    ty.check().map_err(|why| Diagnostic::error(code::UNSUPPORTED, span, why))
+    ty.check().map_err(|why| unsupported(span, why))
 }
 
 pub fn check_unique(names: &[Name]) -> Result<()> {
@@ -143,7 +143,7 @@ pub fn check_unique(names: &[Name]) -> Result<()> {
 pub fn columns(definitions: &[ColumnDef], dialect: Dialect) -> Result<Vec<Column>> {
     if let Some(metadata) = definitions.iter().find_map(|column| column.metadata.as_ref()) {
         let message = "only an input or output stream can have METADATA columns";
-        return Err(Diagnostic::error(code::UNSUPPORTED, metadata.span, message));
+        return Err(unsupported(metadata.span, message));
     }
     endpoint_columns(definitions, dialect)
 }
@@ -166,7 +166,7 @@ pub fn check_width(columns: usize, span: Span) -> Result<()> {
         return Ok(());
     }
     let message = format!("a row is limited to {MAX_COLUMNS} columns");
-    Err(Diagnostic::error(code::UNSUPPORTED, span, message))
+    Err(unsupported(span, message))
 }
 
 /// The value of a number as the lexer found it, perhaps with a minus sign put before it.

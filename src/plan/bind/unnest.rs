@@ -12,7 +12,7 @@ use super::types;
 use crate::descriptor::{CqlSelect, Input, Joining, Unnest, Window, types_of};
 use crate::expr::{EvalContext, Expr, Program};
 use crate::syntax::ast::{self, ExprKind, FromClause, Join, JoinKind, Joined, Name, Rows, Select};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type, Value, Zone};
 
 /// An UNNEST of one of a FROM clause's inputs.
@@ -21,10 +21,6 @@ pub struct Unnested {
     pub spec: Unnest,
     pub columns: Vec<Column>,
     span: Span,
-}
-
-fn refuse(span: Span, message: &str) -> Diagnostic {
-    Diagnostic::error(code::UNSUPPORTED, span, message)
 }
 
 impl Planner<'_> {
@@ -41,7 +37,9 @@ impl Planner<'_> {
             |source: &ast::Source| matches!(&source.rows, Rows::Stream(it) if self.is_unnest(it));
         if is_unnest(&select.from.first) {
             let help = "write FROM s CROSS JOIN UNNEST(…) AS t (name)";
-            return Err(refuse(select.from.first.span(), "UNNEST must follow a stream").help(help));
+            return Err(
+                unsupported(select.from.first.span(), "UNNEST must follow a stream").help(help)
+            );
         } else if !select.from.sources().any(is_unnest) {
             return Ok(Cow::Borrowed(select));
         }
@@ -65,7 +63,9 @@ impl Planner<'_> {
                 }
                 Some(_) => {
                     let message = "this UNNEST cannot follow a DATASOURCE or an outer join";
-                    return Err(refuse(unnest.span, message).help("put the join in a subquery"));
+                    return Err(
+                        unsupported(unnest.span, message).help("put the join in a subquery")
+                    );
                 }
             };
             owner.unnests.push(unnest);
@@ -119,7 +119,7 @@ impl Planner<'_> {
         let (span, place) = (written.collection.span, Place::From("UNNEST"));
         let collection = self.binder(scope).bind(&written.collection, place).map_err(|error| {
             match self.binder(&from.scope).bind(&written.collection, place) {
-                Ok(_) => refuse(span, "UNNEST can only read the stream that it follows")
+                Ok(_) => unsupported(span, "UNNEST can only read the stream that it follows")
                     .help("move it there, or put the join in a subquery"),
                 Err(_) => error,
             }
@@ -138,12 +138,12 @@ impl Planner<'_> {
 fn as_unnest(join: &Join, source: &ast::Source) -> Result<ast::Unnest> {
     let span = source.span();
     let Some(collection) = source.filter.clone() else {
-        return Err(refuse(span, "UNNEST needs an ARRAY or a MAP, in brackets"));
+        return Err(unsupported(span, "UNNEST needs an ARRAY or a MAP, in brackets"));
     };
     let extra = source.window.as_ref().map(|it| it.span).or(source.unidirection);
     if let Some(extra) = extra.or(join.within.map(|it| it.span)) {
         let help = "those follow the stream: FROM s[TUMBLE 1 MINUTE] CROSS JOIN UNNEST(…)";
-        return Err(refuse(extra, "UNNEST takes no window, UNIDIRECTION or WITHIN").help(help));
+        return Err(unsupported(extra, "UNNEST takes no window, UNIDIRECTION or WITHIN").help(help));
     }
     let outer = match (join.kind, join.on.as_ref().map(|on| &on.kind)) {
         (JoinKind::Comma | JoinKind::Cross, None) => false,
@@ -151,7 +151,7 @@ fn as_unnest(join: &Join, source: &ast::Source) -> Result<ast::Unnest> {
         (JoinKind::Left, Some(ExprKind::Boolean(true))) => true,
         _ => {
             let message = "write CROSS JOIN UNNEST(…), or LEFT JOIN UNNEST(…) ON TRUE";
-            return Err(refuse(join.span, message).help("WHERE filters the elements"));
+            return Err(unsupported(join.span, message).help("WHERE filters the elements"));
         }
     };
     let (alias, columns) = (source.alias.clone(), source.columns.clone());
@@ -200,7 +200,7 @@ pub fn check_padded(from: &From, clause: &FromClause, zone: &Zone) -> Result<()>
             .map(|it| it.eval(&vec![Value::Null; types.len()], &EvalContext::at(0)));
         if of_nulls.is_ok_and(|it| it.parts().is_some_and(|parts| !parts.is_empty())) {
             let message = "this UNNEST would have elements for the rows that an outer join pads";
-            return Err(refuse(*span, message).help("put the join in a subquery"));
+            return Err(unsupported(*span, message).help("put the join in a subquery"));
         }
     }
     Ok(())
@@ -223,7 +223,7 @@ pub fn check_uncounted(from: &From, query: &CqlSelect) -> Result<()> {
         let message =
             format!("{what} would take each of UNNEST's elements for a row of the stream");
         let help = "put the UNNEST in a subquery if that is meant, or else in an outer query";
-        return Err(refuse(*span, &message).help(help));
+        return Err(unsupported(*span, &message).help(help));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ mod variables;
 use super::expr::{Binder, Typed};
 use crate::descriptor::{Emits, Match, Variable};
 use crate::syntax::ast::{MatchRecognize, Name, TimedOut};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::Column;
 use readings::Readings;
 use variables::Names;
@@ -75,8 +75,7 @@ fn emits(clause: &MatchRecognize) -> Result<Emits> {
     match clause.timed_out {
         TimedOut::Omitted => Ok(Emits::Complete),
         TimedOut::Included(span) | TimedOut::Only(span) if clause.within.is_none() => {
-            let error =
-                Diagnostic::error(code::UNSUPPORTED, span, "with no WITHIN, no match times out");
+            let error = unsupported(span, "with no WITHIN, no match times out");
             Err(error.help("write WITHIN INTERVAL '15' MINUTE after the PATTERN"))
         }
         TimedOut::Included(_) => Ok(Emits::Both),

@@ -7,7 +7,7 @@ use crate::expr::{Expr, identical};
 use crate::plan::bind::call::is_aggregate;
 use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::syntax::ast::{self, Call, ExprKind, Name};
-use crate::syntax::{Diagnostic, Result, Severity, Span, code};
+use crate::syntax::{Diagnostic, Result, Severity, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 /// The clause that is being bound.
@@ -50,10 +50,6 @@ fn place_in<T: PartialEq + std::fmt::Debug>(list: &mut Vec<T>, item: T) -> usize
     })
 }
 
-fn refuse(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(code::UNSUPPORTED, span, message)
-}
-
 fn is_running_or_final(word: &Name) -> bool {
     word.text == "running" || word.text == "final"
 }
@@ -64,7 +60,7 @@ fn check_scalar(call: &Call) -> Result<()> {
         return Ok(());
     };
     let (written, name) = (word.text.to_uppercase(), call.name.text.to_uppercase());
-    Err(refuse(word.span, format!("{written} cannot stand before {name}"))
+    Err(unsupported(word.span, format!("{written} cannot stand before {name}"))
         .help(format!("put it before FIRST, LAST or an aggregate: ABS({written} SUM(A.price))")))
 }
 
@@ -152,7 +148,7 @@ impl<'a, 'b> Readings<'a, 'b> {
     /// The row that is meant by naming these variables.
     fn navigate(&mut self, variables: Variables, span: Span, within: Within) -> Result<Navigation> {
         if within.aggregate && *self.aggregated.get_or_insert(variables) != variables {
-            return Err(refuse(span, "an aggregate can read the rows of one variable only")
+            return Err(unsupported(span, "an aggregate can read the rows of one variable only")
                 .help("put the same variable before each column, or name several with SUBSET"));
         }
         let (from_first, offset) = within.navigation.unwrap_or_default();
@@ -170,7 +166,7 @@ impl<'a, 'b> Readings<'a, 'b> {
         }
         if let Some((_, word)) = call.words.iter().find(|(_, word)| word.text == "final") {
             if self.clause != Clause::Measures {
-                return Err(refuse(
+                return Err(unsupported(
                     word.span,
                     "DEFINE cannot use FINAL: the match is not yet whole",
                 ));
@@ -181,7 +177,7 @@ impl<'a, 'b> Readings<'a, 'b> {
             "first" | "last" | "prev" => self.navigation(call, span, within)?,
             "next" => {
                 let help = "give the following row a variable, and look back from it with PREV";
-                return Err(refuse(span, "NEXT is not supported").help(help));
+                return Err(unsupported(span, "NEXT is not supported").help(help));
             }
             "classifier" => self.classifier(call, span, within)?,
             "match_number" | "match_rowtime" | "match_proctime" | "match_timed_out" => {
@@ -217,7 +213,7 @@ impl<'a, 'b> Readings<'a, 'b> {
         if is_nested {
             let message = format!("{name} cannot stand within this other call");
             return Err(
-                refuse(span, message).help("only PREV nests, as in PREV(FIRST(A.price), 2)")
+                unsupported(span, message).help("only PREV nests, as in PREV(FIRST(A.price), 2)")
             );
         }
         self.plan(value, within)?;
@@ -239,7 +235,7 @@ impl<'a, 'b> Readings<'a, 'b> {
         };
         match within.back {
             Some(back) if row == Navigation::CURRENT => row.offset = back,
-            Some(_) => return Err(refuse(span, "PREV can only take CLASSIFIER() as it is")),
+            Some(_) => return Err(unsupported(span, "PREV can only take CLASSIFIER() as it is")),
             None => {}
         }
         Ok(self.typed(Reading::Classifier(row), Type::String.into(), within))
@@ -268,7 +264,7 @@ impl<'a, 'b> Readings<'a, 'b> {
 
     fn aggregate(&mut self, call: &Call, span: Span, within: Within) -> Result<Typed> {
         if within.aggregate || within.navigation.is_some() || within.back.is_some() {
-            return Err(refuse(
+            return Err(unsupported(
                 span,
                 "an aggregate cannot stand within FIRST, LAST, PREV or another",
             ));
@@ -283,7 +279,7 @@ impl<'a, 'b> Readings<'a, 'b> {
             (call.star, call.args) = (true, Vec::new());
         }
         if call.star && call.distinct {
-            return Err(refuse(span, "DISTINCT needs a column here, rather than *"));
+            return Err(unsupported(span, "DISTINCT needs a column here, rather than *"));
         }
         // What is planned for the copy must not outlive it.
         let outer = std::mem::take(&mut self.binder.planned);

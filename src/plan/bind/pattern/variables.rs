@@ -3,7 +3,7 @@
 use crate::descriptor::{Automaton, Match, Pattern, Reading, Skip, Variable, Variables};
 use crate::expr::Expr;
 use crate::syntax::ast::{self, MatchRecognize, Name, PatternKind};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::Type;
 
 /// What can stand before a column's name: a variable, or a SUBSET of them.
@@ -32,7 +32,7 @@ impl Names {
     }
 
     fn pattern(&mut self, pattern: &ast::Pattern) -> Result<Pattern> {
-        let refuse = |message: String| Diagnostic::error(code::UNSUPPORTED, pattern.span, message);
+        let refuse = |message: String| unsupported(pattern.span, message);
         let mut all = |parts: &[ast::Pattern]| -> Result<Vec<Pattern>> {
             parts.iter().map(|part| self.pattern(part)).collect()
         };
@@ -108,12 +108,10 @@ impl Names {
 pub fn check(spec: &Match, clause: &MatchRecognize, remarks: &mut Vec<Diagnostic>) -> Result<()> {
     let span = clause.pattern.span;
     let automaton = Automaton::new(&spec.pattern, spec.variables.len()).map_err(|message| {
-        Diagnostic::error(code::UNSUPPORTED, span, message).help(
-            match spec.pattern.can_be_empty() {
-                true => "let it need one row at least: write + for a *, or drop a ?",
-                false => "to ask for many rows, write A+ and test COUNT(A.*) in DEFINE",
-            },
-        )
+        unsupported(span, message).help(match spec.pattern.can_be_empty() {
+            true => "let it need one row at least: write + for a *, or drop a ?",
+            false => "to ask for many rows, write A+ and test COUNT(A.*) in DEFINE",
+        })
     })?;
     if let Some(ast::Skip::ToFirst(name) | ast::Skip::ToLast(name)) = &clause.skip {
         check_skip(spec.skip, &automaton, name, remarks)?;
@@ -177,7 +175,7 @@ fn check_skip(
     let help = "skip to a later variable, or write SKIP TO NEXT ROW";
     if first_counts && after(0).all(|it| is_target(&it)) {
         let message = format!("skipping to `{name}` would start again at the match's first row");
-        return Err(Diagnostic::error(code::UNSUPPORTED, name.span, message).help(help));
+        return Err(unsupported(name.span, message).help(help));
     } else if first_counts && after(0).any(|it| is_target(&it)) {
         let message = format!("`{name}` can be a match's first row, to which no search can skip");
         remarks.push(Diagnostic::warning(name.span, message).help(help));

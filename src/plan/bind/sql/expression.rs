@@ -3,19 +3,19 @@
 
 use std::collections::HashMap;
 
+use super::Builder;
 use super::from::Visible;
 use super::group::GroupWindow;
 use super::over::OverCall;
 use super::subquery::{Subquery, Truth};
 use super::tree::{Id, Op, Rel};
-use super::{Builder, refuse};
 use crate::expr::aggregate::Aggregate;
 use crate::expr::{Expr, identical};
 use crate::plan::bind::call::is_aggregate;
 use crate::plan::bind::expr::{AGGREGATES, Binder, Copies, Place, Typed, check_depth};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, Call, ExprKind, Name, OverWindow};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 pub(super) type Planned = HashMap<*const ast::Expr, Typed>;
@@ -271,7 +271,7 @@ impl Builder<'_, '_> {
 pub(super) fn check_expansion(expr: &Expr, span: Span) -> Result<()> {
     check_depth(expr.depth(), span)?;
     if expr.reads(crate::expr::ContextValue::RowNumber) {
-        return Err(refuse(span, "ROW_NUMBER() needs an OVER here")
+        return Err(unsupported(span, "ROW_NUMBER() needs an OVER here")
             .help("write ROW_NUMBER() OVER (PARTITION BY … ORDER BY …)"));
     }
     Ok(())

@@ -3,13 +3,13 @@
 use super::expression::Clauses;
 use super::query::rename;
 use super::tree::{Op, Rel};
-use super::{Builder, Field, Relation, refuse};
+use super::{Builder, Field, Relation};
 use crate::plan::bind::catalog::Entry;
 use crate::plan::bind::expr::Place;
 use crate::plan::bind::scope::{self, Scope};
 use crate::plan::bind::stream::Schema;
 use crate::syntax::ast::{Name, Rows, Source};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 
 /// What the clauses of a SELECT can name.
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ pub struct Visible {
 impl Builder<'_, '_> {
     pub(super) fn source(&mut self, source: &Source) -> Result<(Rel, Visible)> {
         if let Some(span) = source.ordinality {
-            return Err(refuse(span, "only UNNEST takes WITH ORDINALITY"));
+            return Err(unsupported(span, "only UNNEST takes WITH ORDINALITY"));
         } else if let (Rows::Join(joined), None, None) =
             (&source.rows, &source.alias, &source.pattern)
         {

@@ -1,15 +1,15 @@
 //! Binds GROUP BY, with its grouping sets and the older spelling of windows.
 
+use super::Builder;
 use super::expression::Clauses;
 use super::select::unique;
 use super::tree::{Id, NULL, Op, Window, WindowKind, call, long, test, when};
-use super::{Builder, refuse};
 use crate::descriptor::Unnest;
 use crate::expr::{Expr, identical};
 use crate::plan::bind::catalog::group_window;
 use crate::plan::bind::expr::{Place, Typed};
 use crate::syntax::ast::{self, Call, ExprKind};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 /// Each row is grouped once for each set.
@@ -45,7 +45,7 @@ impl Builder<'_, '_> {
         let mut windows = keys.iter().filter_map(|key| Some((group_window(key)?, key.span)));
         let Some((call, span)) = windows.next() else { return Ok(None) };
         if let Some((_, span)) = windows.next() {
-            return Err(refuse(span, "GROUP BY can have only one window"));
+            return Err(unsupported(span, "GROUP BY can have only one window"));
         }
         let time = self.value(clauses, &call.args[0], Place::GroupBy)?;
         let time = self.keys_for(&mut clauses.rel, vec![time], span)[0];
@@ -116,7 +116,7 @@ impl Builder<'_, '_> {
         let arguments = aggregates.iter().flat_map(|(_, it)| it.args.iter().chain(&it.filter));
         if values.iter().map(|it| &it.expr).chain(arguments).any(is_late) {
             let message = "the alias of an aggregate, an OVER or a subquery can be neither grouped by nor aggregated";
-            return Err(refuse(span, message).help("do that in an outer query"));
+            return Err(unsupported(span, message).help("do that in an outer query"));
         }
         let rel = &mut clauses.rel;
         let exprs: Vec<Expr> = values.iter().map(|value| value.expr.clone()).collect();
@@ -246,8 +246,8 @@ impl Builder<'_, '_> {
 
 fn check_count(sets: usize, span: Span) -> Result<()> {
     match sets {
-        0 => Err(refuse(span, "GROUPING SETS needs a set")),
+        0 => Err(unsupported(span, "GROUPING SETS needs a set")),
         1..=MAX_SETS => Ok(()),
-        _ => Err(refuse(span, format!("GROUP BY is limited to {MAX_SETS} grouping sets"))),
+        _ => Err(unsupported(span, format!("GROUP BY is limited to {MAX_SETS} grouping sets"))),
     }
 }

@@ -6,14 +6,14 @@ use super::expression::Clauses;
 use super::from::Visible;
 use super::query::rename;
 use super::tree::{Join, Op, Rel, call, conjuncts};
-use super::{Builder, Field, refuse};
+use super::{Builder, Field};
 use crate::descriptor::{MatchingKind, Unnest};
 use crate::plan::bind::expr::Place;
 use crate::plan::bind::hints::Hints;
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, FromClause, JoinKind, Joined, Name, Rows, Source};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Refinement, Type};
 
 type Side = (Rel, Visible);
@@ -29,13 +29,14 @@ impl Builder<'_, '_> {
             false => self.source(first)?,
         };
         if let Some(time) = &first.as_of {
-            let error = refuse(time.span, "FOR SYSTEM_TIME AS OF is for the right side of a join");
+            let error =
+                unsupported(time.span, "FOR SYSTEM_TIME AS OF is for the right side of a join");
             return Err(error.help("write FROM t JOIN versions FOR SYSTEM_TIME AS OF t.time ON …"));
         }
         let mut left_ttl = hints.ttl_of(first);
         for join in &clause.joins {
             let Joined::Stream(source) = &join.right else {
-                return Err(refuse(join.span, "a DATASOURCE can only be joined to streams")
+                return Err(unsupported(join.span, "a DATASOURCE can only be joined to streams")
                     .help("declare a jdbc table, and join it FOR SYSTEM_TIME AS OF PROCTIME()"));
             };
             let ttl =
@@ -61,7 +62,7 @@ impl Builder<'_, '_> {
         if self.is_unnest(source) {
             return self.join_unnest(left, join, source);
         } else if (source.lateral || source.as_of.is_some()) && kind.keeps_unmatched()[1] {
-            return Err(refuse(span, "this can only be an inner or a LEFT JOIN"));
+            return Err(unsupported(span, "this can only be an inner or a LEFT JOIN"));
         }
         let (mut left, left_names) = left;
         let time = source.as_of.as_ref().map(|time| {
@@ -94,7 +95,8 @@ impl Builder<'_, '_> {
             let mut clauses = Clauses::over(Rel::default(), names.clone());
             on.extend(conjuncts(self.condition(&mut clauses, written, Place::From("ON"))?));
             if clauses.rel.depth > 0 {
-                let error = refuse(written.span, "only an inner join's ON can have a subquery");
+                let error =
+                    unsupported(written.span, "only an inner join's ON can have a subquery");
                 return Err(error.help("select it in a subquery on one side of the join"));
             }
         }
@@ -159,7 +161,7 @@ impl Builder<'_, '_> {
             MatchingKind::Left if join.on.as_ref().is_some_and(is_true) => true,
             _ => {
                 let message = "write CROSS JOIN UNNEST(…), or LEFT JOIN UNNEST(…) ON TRUE";
-                return Err(refuse(join.span, message).help("WHERE filters the elements"));
+                return Err(unsupported(join.span, message).help("WHERE filters the elements"));
             }
         };
         let (rel, names) = self.unnest(left, source, outer)?;
@@ -171,7 +173,7 @@ impl Builder<'_, '_> {
     fn unnest(&mut self, (rel, names): Side, source: &Source, outer: bool) -> Result<Side> {
         let span = source.span();
         let Some(written) = &source.filter else {
-            return Err(refuse(span, "UNNEST needs an ARRAY or a MAP, in brackets"));
+            return Err(unsupported(span, "UNNEST needs an ARRAY or a MAP, in brackets"));
         };
         let mut clauses = Clauses::over(rel, names);
         let value = self.value(&mut clauses, written, Place::From("UNNEST"))?;
@@ -227,7 +229,7 @@ impl Builder<'_, '_> {
         }
         let message =
             "a LEFT JOIN LATERAL of a subquery with one row can only be ON TRUE, with no HAVING";
-        Err(refuse(span, message).help("choose its values with CASE instead"))
+        Err(unsupported(span, message).help("choose its values with CASE instead"))
     }
 }
 

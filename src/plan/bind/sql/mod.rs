@@ -25,7 +25,7 @@ use super::expr::Typed;
 use super::planner::Planner;
 use crate::descriptor::user::Function;
 use crate::expr::{Expr, identical};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Result, Span, unsupported};
 use crate::value::Column;
 use from::Visible;
 use tree::{Id, Ids, Op, Origin, Rel};
@@ -73,10 +73,6 @@ impl Relation {
     }
 }
 
-fn refuse(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(code::UNSUPPORTED, span, message)
-}
-
 impl<'p, 'a> Builder<'p, 'a> {
     /// The ids of the statement's stages start with `id`.
     fn new(planner: &'p mut Planner<'a>, id: String) -> Builder<'p, 'a> {
@@ -100,7 +96,10 @@ impl<'p, 'a> Builder<'p, 'a> {
         } else {
             return Ok(());
         };
-        Err(refuse(rel.span, format!("with its views, this query passes the limit of {limit}")))
+        Err(unsupported(
+            rel.span,
+            format!("with its views, this query passes the limit of {limit}"),
+        ))
     }
 
     /// The columns that hold these values, which are added to `rel` unless it has them.

@@ -1,9 +1,9 @@
 //! Binds the calls that have an OVER.
 
+use super::Builder;
 use super::expression::{Clauses, Planned};
 use super::select::{sort_keys, unique};
 use super::tree::{Id, Op, Over, Rel, boxed, test, when};
-use super::{Builder, refuse};
 use crate::descriptor::{Frame, Numbering, Order, Previous, SortKey};
 use crate::expr::Expr;
 use crate::expr::aggregate::Aggregate;
@@ -11,7 +11,7 @@ use crate::plan::bind::call::{MAX_PREVIOUS, is_aggregate};
 use crate::plan::bind::expr::{Binder, Place, Typed};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, Call, FrameBound, OverWindow};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 pub(super) struct OverCall {
@@ -95,7 +95,7 @@ impl Builder<'_, '_> {
         if clauses.overs.len() > earlier
             || parts.chain(order_by.iter().map(|it| &it.value)).any(reads_over)
         {
-            return Err(refuse(span, "one OVER cannot be within another")
+            return Err(unsupported(span, "one OVER cannot be within another")
                 .help("put the inner one in a subquery"));
         }
         let name = call.name.key();
@@ -126,9 +126,11 @@ impl Builder<'_, '_> {
                 "lead" => "the next row has yet to come: use LAG from that row, or MATCH_RECOGNIZE",
                 _ => "OVER follows an aggregate, LAG, ROW_NUMBER, RANK or DENSE_RANK",
             };
-            return Err(
-                refuse(call.name.span, format!("`{}` cannot have an OVER", call.name)).help(help)
-            );
+            return Err(unsupported(
+                call.name.span,
+                format!("`{}` cannot have an OVER", call.name),
+            )
+            .help(help));
         };
         clauses.overs.push(OverCall { partition_by, order_by, function, span });
         Ok(value)
@@ -144,7 +146,7 @@ impl Builder<'_, '_> {
         };
         let ignores_nulls = call.words.iter().any(|(_, word)| word.key() == "ignore");
         if ignores_nulls {
-            return Err(refuse(span, "LAG cannot IGNORE NULLS")
+            return Err(unsupported(span, "LAG cannot IGNORE NULLS")
                 .help("LAST_VALUE ignores them: take the LAG of that in an outer query"));
         } else if !(1..=3).contains(&call.args.len())
             || call.star
@@ -193,7 +195,7 @@ impl Builder<'_, '_> {
             }
             (FrameBound::CurrentRow, FrameBound::CurrentRow) => return Ok(Frame::Rows(Some(0))),
             _ => {
-                return Err(refuse(
+                return Err(unsupported(
                     *span,
                     "a frame must end at the CURRENT ROW, and start before it",
                 )
@@ -217,7 +219,7 @@ impl Builder<'_, '_> {
         match amount.filter(|amount| *amount >= 0) {
             Some(millis) if *is_range => Ok(Frame::Range(Some(millis))),
             Some(rows) => Ok(Frame::Rows(Some(rows as u64))),
-            None => Err(refuse(
+            None => Err(unsupported(
                 offset.span,
                 "ROWS takes a whole number, and RANGE an interval; neither is negative",
             )),

@@ -7,11 +7,11 @@ use super::from::Visible;
 use super::lower::processing_time;
 use super::select::{sort_keys, unique};
 use super::tree::{Id, Op, Rel, Search};
-use super::{Builder, Field, Relation, refuse};
+use super::{Builder, Field, Relation};
 use crate::plan::bind::expr::{Place, Typed};
 use crate::plan::bind::pattern::{Input, Recognition};
 use crate::syntax::ast::{self, MatchRecognize};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::Column;
 
 impl Builder<'_, '_> {
@@ -35,12 +35,12 @@ impl Builder<'_, '_> {
         }
         let by_time = "order by the event time, or by PROCTIME()";
         let Some(time) = ordering.first().map(|id| self.ids.column(*id).clone()) else {
-            return Err(refuse(span, "MATCH_RECOGNIZE needs an ORDER BY").help(by_time));
+            return Err(unsupported(span, "MATCH_RECOGNIZE needs an ORDER BY").help(by_time));
         };
         if order_by.iter().find(|it| it.value.as_column().is_some()).is_some_and(|it| it.descending)
         {
             let message = "a pattern's ORDER BY must start with a time, ascending";
-            return Err(refuse(clause.order_by[0].value.span, message).help(by_time));
+            return Err(unsupported(clause.order_by[0].value.span, message).help(by_time));
         }
         let within = clause.within.as_ref().map(|it| self.time_allowed(it)).transpose()?;
 
@@ -84,9 +84,8 @@ impl Builder<'_, '_> {
         span: Span,
     ) -> Result<Relation> {
         if results.is_empty() {
-            return Err(
-                refuse(span, "the result has no columns").help("add MEASURES, or PARTITION BY")
-            );
+            return Err(unsupported(span, "the result has no columns")
+                .help("add MEASURES, or PARTITION BY"));
         }
         let (mut emitted, mut names) = (vec![None; search.spec.output.len()], HashSet::new());
         for (name, span, Typed { expr, column }) in &results {
@@ -141,17 +140,23 @@ impl Builder<'_, '_> {
         let value = self.value(clauses, written, Place::From(clause))?;
         let is_input = |id: &Id| clauses.visible.star.iter().any(|field| field.id == *id);
         value.expr.as_column().filter(is_input).ok_or_else(|| {
-            refuse(written.span, format!("a pattern's {clause} takes only columns of its input"))
-                .help("select the value in a view or a subquery, and search that")
+            unsupported(
+                written.span,
+                format!("a pattern's {clause} takes only columns of its input"),
+            )
+            .help("select the value in a view or a subquery, and search that")
         })
     }
 
     fn time_allowed(&mut self, written: &ast::Expr) -> Result<i64> {
         if matches!(written.kind, ast::ExprKind::Months(_)) {
-            let error = refuse(written.span, "WITHIN takes no months or years, whose lengths vary");
+            let error =
+                unsupported(written.span, "WITHIN takes no months or years, whose lengths vary");
             return Err(error.help("write INTERVAL '30' DAY"));
         }
         let millis = Some(self.interval(written)?).filter(|millis| *millis > 0);
-        millis.ok_or_else(|| refuse(written.span, "WITHIN needs an interval that is more than 0"))
+        millis.ok_or_else(|| {
+            unsupported(written.span, "WITHIN needs an interval that is more than 0")
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::expression::Clauses;
 use super::tree::{Id, Op, Origin, Rel, WindowIds, call, long, test, when};
-use super::{Builder, Field, MAX_NESTED_QUERIES, Relation, refuse};
+use super::{Builder, Field, MAX_NESTED_QUERIES, Relation};
 use crate::descriptor::Unnest;
 use crate::expr::Expr;
 use crate::expr::aggregate::Aggregate;
@@ -14,14 +14,14 @@ use crate::plan::bind::scope::Scope;
 use crate::plan::bind::stream::Stream;
 use crate::plan::bind::{names, types};
 use crate::syntax::ast::{self, Name, Query, SetOperation, SetOperator};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 impl Builder<'_, '_> {
     pub(super) fn query(&mut self, query: &Query) -> Result<Relation> {
         if self.nesting == MAX_NESTED_QUERIES {
             let limit = format!("the limit of {MAX_NESTED_QUERIES} queries and views");
-            return Err(refuse(query.span(), format!("this nests deeper than {limit}")));
+            return Err(unsupported(query.span(), format!("this nests deeper than {limit}")));
         }
         // The query after a WITH is no subquery, so its ORDER BY counts.
         let level = usize::from(!matches!(query, Query::With(..)));

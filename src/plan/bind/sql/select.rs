@@ -13,7 +13,7 @@ use crate::plan::bind::expr::{Place, Typed, item_numbered};
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, Item, Select};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 /// A column of the select list.
@@ -165,7 +165,7 @@ impl Builder<'_, '_> {
     /// ORDER BY, LIMIT and OFFSET.
     fn order(&mut self, rel: &mut Rel, tail: &ast::Tail, by: Vec<SortKey>) -> Result<()> {
         if let Some(key) = tail.limit.as_ref().and_then(|limit| limit.by.first()) {
-            return Err(super::refuse(key.span, "LIMIT … BY is for a stream's [window]")
+            return Err(unsupported(key.span, "LIMIT … BY is for a stream's [window]")
                 .help("write QUALIFY ROW_NUMBER() OVER (PARTITION BY … ORDER BY …) <= n"));
         }
         let rows = tail.limit.as_ref().map(|limit| limit.rows);

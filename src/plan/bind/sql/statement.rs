@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::lower::{Rows, Time, Wanted};
 use super::select::free_name;
 use super::tree::{Id, NULL, Rel};
-use super::{Builder, Field, Relation, refuse};
+use super::{Builder, Field, Relation};
 use crate::descriptor::READ_AT;
 use crate::expr::Expr;
 use crate::plan::bind::catalog::{Entry, View};
@@ -20,7 +20,7 @@ use crate::plan::bind::table::{Table, Takes};
 use crate::plan::bind::{names, types};
 use crate::plan::logical::{EVENT_TIME, NodeId};
 use crate::syntax::ast::{CreateTable, Name, Query};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, RowKind, Type};
 
 /// The tables that have been created, by the places of their names, and what is written to them.
@@ -154,7 +154,7 @@ const TO_A_STREAM: &str =
 
 fn check_grows(rows: &Rows, target: &str, help: &str) -> Result<()> {
     let Some((cause, span)) = rows.cause.as_ref().filter(|_| rows.updates()) else { return Ok(()) };
-    Err(refuse(
+    Err(unsupported(
         *span,
         format!("{target} takes only inserts, but the rows update, because of {cause}"),
     )

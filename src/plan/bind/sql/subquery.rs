@@ -3,13 +3,13 @@
 use super::expression::{Clauses, Planned};
 use super::group::Groups;
 use super::tree::{Id, Join, NULL, Op, Rel, call, long, test, truth, when};
-use super::{Builder, Relation, refuse};
+use super::{Builder, Relation};
 use crate::descriptor::MatchingKind;
 use crate::expr::Expr;
 use crate::plan::bind::expr::{Binder, Place, Typed};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, ExprKind, Name, SubqueryTest};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 /// What it takes of a condition that can be UNKNOWN. To tell that from the rest takes a second join.
@@ -71,7 +71,9 @@ impl Subquery {
             found
         };
         match self.rel.any(&reads_hidden) {
-            true => Err(refuse(self.span, "this subquery reads a column that is not in GROUP BY")),
+            true => {
+                Err(unsupported(self.span, "this subquery reads a column that is not in GROUP BY"))
+            }
             false => Ok(()),
         }
     }
@@ -112,7 +114,7 @@ impl Builder<'_, '_> {
             }
             SubqueryTest::Any(_, operator) => {
                 if operands.len() > 1 && *operator != "=" {
-                    return Err(refuse(span, "several columns can only be compared with IN"));
+                    return Err(unsupported(span, "several columns can only be compared with IN"));
                 }
                 let (mut conditions, mut last) = (Vec::new(), NULL);
                 for (operand, field) in operands.into_iter().zip(&fields) {

@@ -8,7 +8,7 @@ use crate::plan::bind::scope::{Relation, Scope};
 use crate::plan::bind::stream::Schema;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, ColumnKind, CreateTable, ExprKind, Name, Property, WatermarkFor};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::{Column, Type, Value};
 
 /// A table whose names are yet to be resolved, since LIKE may add to it.
@@ -18,10 +18,6 @@ pub struct Declaration {
     pub key: Vec<Name>,
     pub partitioned_by: Vec<Name>,
     pub options: Vec<Property>,
-}
-
-fn refuse(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(code::UNSUPPORTED, span, message)
 }
 
 impl Planner<'_> {
@@ -39,7 +35,7 @@ impl Planner<'_> {
         }
         let Declaration { fields, watermark, key, partitioned_by, options } = declaration;
         if fields.is_empty() {
-            let error = refuse(create.name.span, format!("`{}` has no columns", create.name));
+            let error = unsupported(create.name.span, format!("`{}` has no columns", create.name));
             return Err(error.help("list them after its name, or add LIKE or AS SELECT"));
         }
         types::check_width(fields.len(), create.name.span)?;
@@ -119,7 +115,7 @@ impl Planner<'_> {
             let bound = self.binder(&scope).typed(written, Place::From("a computed column"));
             let Typed { expr, column } = bound.map_err(|error| explain(error, written, table))?;
             if column.ty == Type::Null {
-                let error = refuse(written.span, "this column has no type");
+                let error = unsupported(written.span, "this column has no type");
                 return Err(error.help("write CAST(NULL AS …)"));
             }
             check_depth(expr.depth(), written.span)?;
@@ -211,7 +207,10 @@ fn physical(table: &Table, names: &[Name], clause: &str) -> Result<Vec<usize>> {
     types::check_unique(names)?;
     let place = |name: &Name| match table.find(name)? {
         place if table.fields[place].is_physical() => Ok(place),
-        _ => Err(refuse(name.span, format!("{clause} cannot have a computed or METADATA column"))),
+        _ => Err(unsupported(
+            name.span,
+            format!("{clause} cannot have a computed or METADATA column"),
+        )),
     };
     names.iter().map(place).collect()
 }
@@ -239,12 +238,12 @@ fn add_selected(create: &CreateTable, selected: &[Column], fields: &mut Vec<Fiel
             Some(place) if !fields[place].is_written() => {
                 let message =
                     format!("the SELECT gives `{name}`, so it cannot be computed or VIRTUAL");
-                return Err(refuse(fields[place].name.span, message));
+                return Err(unsupported(fields[place].name.span, message));
             }
             Some(_) if is_ordered => {}
             Some(place) => fields[place..].rotate_left(1),
             None if column.ty == Type::Null => {
-                let error = refuse(span, format!("the SELECT's column `{name}` has no type"));
+                let error = unsupported(span, format!("the SELECT's column `{name}` has no type"));
                 return Err(error.help("write CAST(NULL AS …)"));
             }
             None => {

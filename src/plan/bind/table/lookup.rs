@@ -5,7 +5,7 @@ use crate::connector::Use;
 use crate::descriptor::{LookupSpec, LookupTable};
 use crate::expr::Expr;
 use crate::plan::bind::planner::Planner;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Result, Span, unsupported};
 use crate::value::RowKind;
 
 impl Planner<'_> {
@@ -20,7 +20,7 @@ impl Planner<'_> {
     ) -> Result<(LookupSpec, Vec<Expr>)> {
         let (table, _) = self.hinted(table, at)?;
         let served = self.serve(&table, Use::Lookup)?;
-        let refuse = |message: String| Diagnostic::error(code::UNSUPPORTED, at, message);
+        let refuse = |message: String| unsupported(at, message);
         let (columns, values) = (served.columns(), self.table_values(&table, &served)?);
         if RowKind::ends(&columns) {
             let error =

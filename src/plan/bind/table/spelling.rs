@@ -3,7 +3,7 @@
 use crate::connector::Use;
 use crate::properties::{Configured, Problem, Written, env_references, mask};
 use crate::syntax::ast::{Name, Property};
-use crate::syntax::{Diagnostic, Result, Severity, Span, code};
+use crate::syntax::{Diagnostic, Result, Severity, Span, code, unsupported};
 
 #[derive(Clone, Copy)]
 pub struct Spelling {
@@ -109,11 +109,11 @@ impl Spelling {
             Meaning::Lacking(Some(only), _) if value.text.trim().eq_ignore_ascii_case(only) => {}
             Meaning::Lacking(Some(only), remedy) => {
                 let message = format!("`{key}` can only be '{only}' here");
-                return Err(Diagnostic::error(code::UNSUPPORTED, value.span, message).help(remedy));
+                return Err(unsupported(value.span, message).help(remedy));
             }
             Meaning::Lacking(None, remedy) => {
                 let message = format!("`{key}` is not supported");
-                return Err(Diagnostic::error(code::UNSUPPORTED, key.span, message).help(remedy));
+                return Err(unsupported(key.span, message).help(remedy));
             }
         }
         Ok(None)

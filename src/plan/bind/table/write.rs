@@ -11,7 +11,7 @@ use crate::plan::bind::planner::Planner;
 use crate::plan::logical::{EVENT_TIME, NodeId, Op};
 use crate::properties::Configured;
 use crate::settings::DEFAULT_SERDE;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, RowKind, Type, Value};
 
 impl Planner<'_> {
@@ -28,7 +28,7 @@ impl Planner<'_> {
         let served = self.serve(&table, Use::Sink)?;
         if table.takes() != declared.takes() {
             let message = format!("this hint changes which kinds of row `{}` takes", table.name);
-            let error = Diagnostic::error(code::UNSUPPORTED, at, message);
+            let error = unsupported(at, message);
             return Err(error.help("declare a table with those options, by LIKE"));
         }
         let wants_time = connector::traits(&served.connector).timed;

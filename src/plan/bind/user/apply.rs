@@ -9,7 +9,7 @@ use crate::plan::bind::planner::Planner;
 use crate::plan::bind::stream::Results;
 use crate::plan::logical::{self, Stage};
 use crate::syntax::ast::{Apply, FromClause, Rows};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, unsupported};
 
 impl Planner<'_> {
     pub fn apply(&mut self, apply: &Apply) -> Result<Results> {
@@ -22,7 +22,7 @@ impl Planner<'_> {
         };
         if let Some(span) = source.window.as_ref().map(|it| it.span).or(source.unidirection) {
             let message = "an operator takes rows one by one, with no window or UNIDIRECTION";
-            let error = Diagnostic::error(code::UNSUPPORTED, span, message);
+            let error = unsupported(span, message);
             return Err(error.help("give it a subquery that has the window"));
         }
         let id = self.names.of_operator(&name.text, &apply.target.text);

@@ -7,7 +7,7 @@ use crate::plan::bind::scope::Scope;
 use crate::plan::bind::{Configuration, types};
 use crate::properties::Configured;
 use crate::syntax::ast::{self, CreateFunction, Dialect, FunctionBody, Name};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::user::classes::Overload;
 use crate::value::{Column, Type};
 
@@ -72,7 +72,7 @@ fn refuse_built_in(name: &Name, deed: &str) -> Result<()> {
         return Ok(());
     }
     let message = format!("`{name}` is a built-in function, which cannot be {deed}");
-    Err(Diagnostic::error(code::UNSUPPORTED, name.span, message))
+    Err(unsupported(name.span, message))
 }
 
 impl<'a> Declarations<'a> {

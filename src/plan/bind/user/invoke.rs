@@ -10,7 +10,7 @@ use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::plan::bind::nested::swapped_fields;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, Call, Dialect, ExprKind, Name};
-use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, code};
+use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, code, unsupported};
 use crate::user::classes::Overload;
 use crate::value::{Column, Type, Value};
 
@@ -24,7 +24,7 @@ fn uses(body: &ast::Expr, parameter: &str) -> usize {
 
 fn too_deep(span: Span) -> Diagnostic {
     let message = format!("this function expands past the limit of {MAX_DEPTH} levels of nesting");
-    Diagnostic::error(code::UNSUPPORTED, span, message)
+    unsupported(span, message)
 }
 
 impl Binder<'_> {

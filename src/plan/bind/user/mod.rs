@@ -15,7 +15,7 @@ use super::{Configuration, Options};
 use crate::descriptor::user::{self as spec, Interface};
 use crate::properties::{Configured, env_references, holds_secret};
 use crate::syntax::ast::{CreateOperator, Dialect, Name, Property, Statement, UserCode};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::Column;
 
 pub use added::Shipped;
@@ -152,7 +152,7 @@ fn is_language(language: Option<&Name>, other: &str) -> Result<bool> {
             let message = format!("there is no LANGUAGE {language} here");
             let help =
                 format!("write LANGUAGE {other} for a command, and nothing for a Java class");
-            Err(Diagnostic::error(code::UNSUPPORTED, language.span, message).help(help))
+            Err(unsupported(language.span, message).help(help))
         }
     }
 }

@@ -8,10 +8,10 @@ use super::nodes::Placement;
 use super::{Layout, Rows, Time, Wanted};
 use crate::descriptor::{LookupSpec, MatchingKind, Numbering, OperatorKind, READ_AT, TemporalJoin};
 use crate::expr::Expr;
+use crate::plan::bind::sql::Builder;
 use crate::plan::bind::sql::tree::{Id, Op, Rel, equality, long, widened};
-use crate::plan::bind::sql::{Builder, refuse};
 use crate::plan::bind::table::Table;
-use crate::syntax::Result;
+use crate::syntax::{Result, unsupported};
 use crate::value::{Column, RowKind, Type};
 
 /// What `AS OF` joins, once the filters of the table's views are part of ON.
@@ -78,7 +78,7 @@ impl Builder<'_, '_> {
             own.as_column().is_none()
         });
         if keys.is_empty() {
-            let error = refuse(
+            let error = unsupported(
                 rel.span,
                 format!(
                     "to look rows up in `{}`, ON needs an equality with a column of it",
@@ -144,14 +144,14 @@ impl Builder<'_, '_> {
         key = key
             .or(right.key.clone().filter(|_| by_clock && (right.is_ordered || !right.updates())));
         let Some(key) = key else {
-            return Err(refuse(rel.span, "this has no versions, for it has no key")
+            return Err(unsupported(rel.span, "this has no versions, for it has no key")
                 .help("give the table a PRIMARY KEY, or join a view of each key's last row"));
         };
         let time = match time.filter(|time| right.times.get(time) == Some(&Time::Event)) {
             _ if by_clock => None,
             Some(time) => Some([join.time, time]),
             None => {
-                return Err(refuse(
+                return Err(unsupported(
                     rel.span,
                     "this has no event time, to say when each version holds",
                 )
@@ -174,7 +174,7 @@ impl Builder<'_, '_> {
                     "ON needs an equality with `{}`, of the table's key",
                     self.ids.column(id).name
                 );
-                return Err(refuse(rel.span, message));
+                return Err(unsupported(rel.span, message));
             };
             join.on.remove(place);
             keys.push(pair);

@@ -15,12 +15,12 @@ mod window;
 
 use std::collections::BTreeSet;
 
+use super::Builder;
 use super::tree::{Id, NULL, Op, Rel, call};
-use super::{Builder, refuse};
 use crate::descriptor::{OperatorKind, READ_AT, Unnest};
 use crate::expr::Expr;
 use crate::plan::logical;
-use crate::syntax::Result;
+use crate::syntax::{Result, unsupported};
 use crate::value::{Column, RowKind, Type};
 use nodes::Placement;
 
@@ -167,6 +167,6 @@ impl Builder<'_, '_> {
 }
 
 fn no_watermark(rel: &Rel) -> crate::syntax::Diagnostic {
-    refuse(rel.span, "CURRENT_WATERMARK takes a table's event time, as the table gives it")
+    unsupported(rel.span, "CURRENT_WATERMARK takes a table's event time, as the table gives it")
         .help("select it before any window, join or aggregate; a stream needs lateRows = \"keep\"")
 }

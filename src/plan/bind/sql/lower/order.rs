@@ -7,10 +7,10 @@ use crate::descriptor::{
     TopN, WindowTopN,
 };
 use crate::expr::aggregate::Aggregate;
+use crate::plan::bind::sql::Builder;
 use crate::plan::bind::sql::tree::{Id, Op, Over, Rel, WindowIds, long, test};
-use crate::plan::bind::sql::{Builder, refuse};
 use crate::plan::logical;
-use crate::syntax::Result;
+use crate::syntax::{Result, unsupported};
 use crate::value::{Column, RowKind, Type};
 
 /// Where an operator finds the key and the time of rows that come in order of that.
@@ -51,7 +51,7 @@ impl Builder<'_, '_> {
         let (time, then) = match by_time(rows, order_by) {
             [time, then @ ..] if !time.descending => (&time.value, then),
             _ => {
-                return Err(refuse(
+                return Err(unsupported(
                     rel.span,
                     format!("{what} needs an ORDER BY that starts with a time, ascending"),
                 )
@@ -90,7 +90,7 @@ impl Builder<'_, '_> {
                 self.in_order(&mut rows, &mut layout, (&[], &keys), ("ORDER BY", "sort"), &rel)?;
                 Ok(self.explained(rows))
             }
-            None => Err(refuse(rel.span, "the rows never end, so they can only be put in order of a time attribute, ascending")
+            None => Err(unsupported(rel.span, "the rows never end, so they can only be put in order of a time attribute, ascending")
                 .help("add a LIMIT, for the first rows so far; a window's rows are in order of window_time")),
         }
     }
@@ -112,7 +112,7 @@ impl Builder<'_, '_> {
             return Ok(rows);
         } else if matches!(over.frame, Frame::Range(_)) && by_time(&rows, &over.order_by).len() > 1
         {
-            return Err(refuse(
+            return Err(unsupported(
                 rel.span,
                 "a RANGE frame, which is the default, goes by one time and no more keys",
             )

@@ -3,10 +3,10 @@
 use super::order::InOrder;
 use super::{Layout, Rows, Time, Wanted};
 use crate::descriptor::{Match, OperatorKind};
+use crate::plan::bind::sql::Builder;
 use crate::plan::bind::sql::tree::{Op, Rel, Search};
-use crate::plan::bind::sql::{Builder, refuse};
 use crate::plan::logical::{self, NO_COLUMN};
-use crate::syntax::{Diagnostic, Result};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::{Column, Type};
 
 impl Builder<'_, '_> {
@@ -40,8 +40,10 @@ impl Builder<'_, '_> {
         let times = [spec.match_times(), spec.row_times()].concat();
         let times: Vec<_> = times.into_iter().map(|at| (ids[at], Time::Event)).collect();
         if event_time.is_none() && !times.is_empty() {
-            let error =
-                refuse(rel.span, "MATCH_ROWTIME() needs a pattern that is ordered by event time");
+            let error = unsupported(
+                rel.span,
+                "MATCH_ROWTIME() needs a pattern that is ordered by event time",
+            );
             return Err(error.help("write MATCH_PROCTIME()"));
         }
         let mut columns: Vec<Column> = ids.iter().map(|id| self.ids.column(*id).clone()).collect();

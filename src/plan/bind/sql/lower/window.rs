@@ -8,7 +8,7 @@ use crate::expr::Expr;
 use crate::plan::bind::sql::Builder;
 use crate::plan::bind::sql::tree::{Id, Op, Rel, Window, WindowKind, call, long};
 use crate::syntax::ast::Dialect;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
 use crate::value::{Column, Type};
 
 impl Builder<'_, '_> {
@@ -55,7 +55,7 @@ impl Builder<'_, '_> {
             format!("{what} takes rows that only grow, but these update, because of {cause}");
         let help =
             "windows, interval joins and joins FOR SYSTEM_TIME AS OF give rows that only grow";
-        Err(Diagnostic::error(code::UNSUPPORTED, span, message).help(help))
+        Err(unsupported(span, message).help(help))
     }
 
     pub(super) fn lower_window(&mut self, mut rel: Rel, wanted: &Wanted) -> Result<Rows> {

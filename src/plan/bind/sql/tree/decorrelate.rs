@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Id, Ids, Join, Op, Rel, equality, test};
 use crate::descriptor::MatchingKind;
 use crate::expr::Expr;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 impl Rel {
     /// Whether this node itself reads a column of the outer query.
@@ -37,7 +37,7 @@ impl Rel {
                 op => op.is_stateless() || matches!(op, Op::Rank { .. } | Op::Over(_)),
             };
             if !can_lift && input.is_correlated(outer) {
-                return Err(unsupported(self.span));
+                return Err(out_of_reach(self.span));
             }
             lifted.extend(input.decorrelate(outer, ids)?);
         }
@@ -51,7 +51,7 @@ impl Rel {
             lifted = self.divide(lifted, outer, ids)?;
         }
         if self.reads(outer) {
-            return Err(unsupported(self.span));
+            return Err(out_of_reach(self.span));
         } else if matches!(&self.op, Op::Filter(left) if left.is_empty()) {
             self.unwrap();
         }
@@ -74,7 +74,7 @@ impl Rel {
             && aggregates.iter().any(|(_, it)| it.args.first().is_some_and(is_outers))
         {
             let message = "an aggregate here reads only the outer query's columns";
-            return Err(Diagnostic::error(code::UNSUPPORTED, span, message)
+            return Err(unsupported(span, message)
                 .help("SQL makes it the outer query's aggregate: write it there"));
         }
         let sides = |it: &Expr| equality(it, |own, other| input.covers(own) && outer.covers(other));
@@ -103,7 +103,7 @@ impl Rel {
             keys.into_iter().for_each(|key| own.extend((!own.contains(&key)).then_some(key)));
         }
         self.refresh();
-        if self.reads(outer) { Err(unsupported(span)) } else { Ok(conditions) }
+        if self.reads(outer) { Err(out_of_reach(span)) } else { Ok(conditions) }
     }
 
     /// The part of it that has the same values in these columns, without the joins that only add
@@ -162,8 +162,8 @@ impl Rel {
     }
 }
 
-fn unsupported(span: Span) -> Diagnostic {
+fn out_of_reach(span: Span) -> Diagnostic {
     let message = "the outer query's columns cannot be read in this part of a subquery";
-    Diagnostic::error(code::UNSUPPORTED, span, message)
+    unsupported(span, message)
         .help("compare them in the subquery's own WHERE, outside any UNION, window or outer join")
 }

@@ -6,7 +6,7 @@ use crate::plan::bind::table::formats;
 use crate::plan::bind::table::spelling::{Draft, Spelling, must_be};
 use crate::plan::bind::table::translation::Translation;
 use crate::properties::parse_size;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Result, unsupported};
 use crate::value::{Column, Type};
 
 const POLICY: &str = "sink.partition-commit.policy.kind";
@@ -134,7 +134,7 @@ fn commit(translation: &Translation, draft: &mut Draft) -> Result<()> {
     }
     if table.wants_time() {
         let message = format!("give either `{POLICY}` or `successAfter`");
-        return Err(Diagnostic::error(code::UNSUPPORTED, policy.key.span, message));
+        return Err(unsupported(policy.key.span, message));
     }
     Ok(())
 }

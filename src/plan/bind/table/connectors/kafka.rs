@@ -6,7 +6,7 @@ use crate::plan::bind::table::spelling::{Draft, Spelling, must_be};
 use crate::plan::bind::table::translation::Translation;
 use crate::plan::bind::table::{Takes, formats};
 use crate::syntax::ast::{Name, Property};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::{Column, Type};
 
 const STARTUP: &str = "scan.startup.mode";
@@ -65,7 +65,7 @@ pub static KAFKA: Connector = Connector {
 };
 
 fn refuse(at: &Name, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(code::UNSUPPORTED, at.span, message)
+    unsupported(at.span, message)
 }
 
 fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {

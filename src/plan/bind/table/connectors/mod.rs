@@ -14,7 +14,7 @@ use super::{Table, Takes};
 use crate::connector::{self, Use};
 use crate::descriptor::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE};
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::Column;
 
 pub struct Connector {
@@ -78,12 +78,10 @@ pub fn of(table: &Table) -> Result<&'static Connector> {
                 names.join(", ")
             ),
         };
-        Diagnostic::error(code::UNSUPPORTED, name.span, format!("there is no connector `{name}`"))
-            .help(help)
-            .suggest(
-                &name.text,
-                names.into_iter().chain(connector::definitions().map(|it| it.name)),
-            )
+        unsupported(name.span, format!("there is no connector `{name}`")).help(help).suggest(
+            &name.text,
+            names.into_iter().chain(connector::definitions().map(|it| it.name)),
+        )
     })
 }
 
@@ -147,12 +145,12 @@ impl Connector {
         ours.map(|ours| Draft::new(ours, name, String::new())).ok_or_else(|| {
             let message =
                 format!("`{}` cannot be {verb}, as its connector is `{name}`", table.name);
-            Diagnostic::error(code::UNSUPPORTED, name.span, message)
+            unsupported(name.span, message)
         })
     }
 
     pub fn metadata(&self, key: &Name, used_as: Use) -> Result<&'static Metadata> {
-        let refuse = |message| Diagnostic::error(code::UNSUPPORTED, key.span, message);
+        let refuse = |message| unsupported(key.span, message);
         match self.metadata.iter().find(|it| it.key.eq_ignore_ascii_case(&key.text)) {
             Some(found) if found.is_writable || used_as != Use::Sink => Ok(found),
             Some(_) => Err(refuse(format!("METADATA '{key}' cannot be written"))

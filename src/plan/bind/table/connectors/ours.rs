@@ -6,7 +6,7 @@ use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
 use crate::plan::bind::table::{Table, Takes, formats};
 use crate::properties::Configured;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Result, unsupported};
 
 pub static OURS: Connector =
     Connector { options: &[&[Spelling::read("format")]], finish, takes, ..Connector::named("") };
@@ -22,7 +22,7 @@ fn takes(table: &Table) -> Takes {
 fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     if translation.used_as == connector::Use::Lookup {
         let message = "only a `jdbc` or `filesystem` table can be looked up";
-        return Err(Diagnostic::error(code::UNSUPPORTED, draft.chosen_by.span, message));
+        return Err(unsupported(draft.chosen_by.span, message));
     } else if draft.name.to_lowercase().starts_with("file") {
         filesystem::partition(translation, draft);
     }

@@ -7,7 +7,7 @@ use crate::plan::bind::table::spelling::{Draft, Spelling, after};
 use crate::plan::bind::table::translation::Translation;
 use crate::plan::bind::table::{Origin, Table};
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, unsupported};
 
 const SCHEMA_INCLUDE: &str = "schema-include";
 
@@ -63,7 +63,7 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     }
     if writes && draft.flag(SCHEMA_INCLUDE)? == Some(true) {
         let message = "'debezium-json' cannot be written with a schema";
-        return Err(Diagnostic::error(code::UNSUPPORTED, draft.chosen_by.span, message)
+        return Err(unsupported(draft.chosen_by.span, message)
             .help("leave out `schema-include`: events are read with or without one"));
     }
     for field in &table.fields {
@@ -71,7 +71,7 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
         match envelope_key(table, key) {
             Some(_) if writes && !is_virtual => {
                 let message = format!("METADATA '{key}' cannot be written");
-                return Err(Diagnostic::error(code::UNSUPPORTED, key.span, message)
+                return Err(unsupported(key.span, message)
                     .help("add VIRTUAL, which leaves the column out of an INSERT"));
             }
             _ if writes => continue,

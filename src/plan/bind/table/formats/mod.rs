@@ -13,7 +13,7 @@ use super::spelling::{Draft, Spelling};
 use super::translation::Translation;
 use crate::format;
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Result, unsupported};
 
 pub struct Format {
     name: &'static str,
@@ -58,7 +58,7 @@ pub fn named(name: &Name) -> Result<&'static Format> {
         let names = Vec::from_iter(ALL.iter().map(|format| format.name));
         let help =
             format!("there are {}, and stormcql's own, such as RegexSerDe", names.join(", "));
-        Diagnostic::error(code::UNSUPPORTED, name.span, format!("there is no format `{name}`"))
+        unsupported(name.span, format!("there is no format `{name}`"))
             .help(help)
             .suggest(&name.text, names.into_iter().chain(format::definitions().map(|it| it.name)))
     })

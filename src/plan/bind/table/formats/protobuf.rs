@@ -3,7 +3,7 @@
 use super::Format;
 use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Result, unsupported};
 
 const CLASS: &str = "message-class-name";
 
@@ -34,7 +34,7 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
             "add '{}protoFile' = 'FILE.proto', the file that it was made from",
             draft.prefix
         );
-        return Err(Diagnostic::error(code::UNSUPPORTED, class.key.span, message).help(help));
+        return Err(unsupported(class.key.span, message).help(help));
     }
     let message = class.value.text.rsplit(['.', '$']).next().unwrap_or_default();
     draft.set_from(&class.key, "message", message);
