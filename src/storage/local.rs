@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::{
-    Content, Entry, FileSystem, NewFile, Piece, create_folder, next_chunk, or_if_missing, replaced,
-    split, sync_folder,
+    Content, Entry, FileSystem, NewFile, Piece, create_folder, next_chunk, replaced, split,
+    sync_folder, unless_gone,
 };
 
 pub struct Local;
@@ -43,16 +43,16 @@ impl FileSystem for Local {
 
     fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for listed in or_if_missing(fs::read_dir(folder).map(Some), None)?.into_iter().flatten() {
+        for listed in unless_gone(fs::read_dir(folder).map(Some))?.into_iter().flatten() {
             let listed = listed?;
-            let found = or_if_missing(fs::metadata(listed.path()).map(Some), None)?;
+            let found = unless_gone(fs::metadata(listed.path()).map(Some))?;
             entries.extend(found.map(|it| entry(&listed.file_name().to_string_lossy(), &it)));
         }
         Ok(entries)
     }
 
     fn stat(&self, path: &str) -> io::Result<Option<Entry>> {
-        or_if_missing(fs::metadata(path).map(|found| Some(entry(split(path).1, &found))), None)
+        unless_gone(fs::metadata(path).map(|found| Some(entry(split(path).1, &found))))
     }
 
     fn read(&self, path: &str, wanted: Option<&str>, range: Range<u64>) -> io::Result<Piece> {
@@ -95,12 +95,12 @@ impl FileSystem for Local {
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        or_if_missing(fs::remove_file(path), ())
+        unless_gone(fs::remove_file(path))
     }
 
     fn remove_all(&self, path: &str) -> io::Result<()> {
         match Path::new(path).is_dir() {
-            true => or_if_missing(fs::remove_dir_all(path), ()),
+            true => unless_gone(fs::remove_dir_all(path)),
             false => self.remove(path),
         }
     }

@@ -129,7 +129,7 @@ pub fn join(folder: &str, name: &str) -> String {
 }
 
 /// A path's folder, with its last `/`, and its name.
-fn split(path: &str) -> (&str, &str) {
+pub fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
@@ -155,9 +155,10 @@ fn unique() -> String {
     format!("{:016x}", RandomState::new().hash_one(()))
 }
 
-fn or_if_missing<T>(result: io::Result<T>, fallback: T) -> io::Result<T> {
+/// Gives nothing, and no error, for a file that is not there. Another process may have taken it.
+pub fn unless_gone<T: Default>(result: io::Result<T>) -> io::Result<T> {
     match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(fallback),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
         other => other,
     }
 }

@@ -1,11 +1,11 @@
 //! Reading one version of a file in pieces, each of which can be asked for again.
 
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 
-use super::{Entry, FileSystem};
+use super::{FileSystem, Piece};
 
 /// Pieces grow while a file is read in order, so that a glance at its start stays cheap.
 const FIRST_PIECE: u64 = 256 << 10;
@@ -24,25 +24,11 @@ pub struct Reader<F: ?Sized = dyn FileSystem> {
 }
 
 impl<F: FileSystem + ?Sized> Reader<F> {
-    /// Of the version that was listed. It asks for nothing yet.
-    pub fn new(files: Arc<F>, path: &str, entry: &Entry) -> Reader<F> {
-        let (path, version, size) = (path.into(), entry.version.clone(), entry.size);
-        Reader {
-            files,
-            path,
-            version,
-            size,
-            position: 0,
-            fetched: Bytes::new(),
-            piece: FIRST_PIECE,
-        }
-    }
-
     /// Of the version that is there now.
     pub fn open(files: Arc<F>, path: &str) -> io::Result<Reader<F>> {
-        let first = files.read(path, None, 0..FIRST_PIECE)?;
-        let entry = Entry { size: first.size, version: first.version, ..Entry::default() };
-        Ok(Reader { fetched: first.bytes, ..Reader::new(files, path, &entry) })
+        let Piece { bytes: fetched, size, version } = files.read(path, None, 0..FIRST_PIECE)?;
+        let path = path.into();
+        Ok(Reader { files, path, version, size, position: 0, fetched, piece: FIRST_PIECE })
     }
 }
 
@@ -64,30 +50,13 @@ impl<F: FileSystem + ?Sized> Read for Reader<F> {
     }
 }
 
-impl<F: ?Sized> Seek for Reader<F> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let target = match to {
-            SeekFrom::Start(offset) => Some(offset),
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
-        };
-        let target = target.ok_or(ErrorKind::InvalidInput)?;
-        match target.checked_sub(self.position).filter(|it| *it <= self.fetched.len() as u64) {
-            Some(ahead) => self.fetched.advance(ahead as usize),
-            None => (self.fetched, self.piece) = (Bytes::new(), FIRST_PIECE),
-        }
-        self.position = target;
-        Ok(target)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::storage::{Local, is_replaced};
 
     #[test]
-    fn it_reads_and_seeks_as_a_file_does_until_the_file_is_replaced() {
+    fn it_reads_as_a_file_does_until_the_file_is_replaced() {
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
         let path = format!("{}/file", folder.path().display());
         let mut expected = io::Cursor::new(vec![0; 3 << 20]);
@@ -95,19 +64,14 @@ mod tests {
         Local.put(&path, &mut expected.clone(), true).unwrap();
         let mut reader = Reader::open(Arc::new(Local), &path).unwrap();
         for _ in 0..100 {
-            let to = rng.choice([
-                SeekFrom::Start(rng.clone().u64(..4 << 20)),
-                SeekFrom::Current(rng.clone().i64(0..1000)),
-                SeekFrom::End(-rng.clone().i64(0..1000)),
-            ]);
-            assert_eq!(reader.seek(to.unwrap()).unwrap(), expected.seek(to.unwrap()).unwrap());
             let (count, mut ours, mut theirs) = (rng.u64(..600_000), Vec::new(), Vec::new());
             (&mut reader).take(count).read_to_end(&mut ours).unwrap();
             Read::take(&mut expected, count).read_to_end(&mut theirs).unwrap();
             assert!(ours == theirs);
         }
+        assert_eq!(expected.position(), 3 << 20);
+        let mut reader = Reader::open(Arc::new(Local), &path).unwrap();
         Local.put(&path, &mut expected, true).unwrap();
-        reader.rewind().unwrap();
-        assert!(is_replaced(&reader.read(&mut [0]).unwrap_err()));
+        assert!(is_replaced(&reader.read_to_end(&mut Vec::new()).unwrap_err()));
     }
 }

@@ -15,6 +15,7 @@ use super::remote::Object;
 use super::unpack::Packing;
 use super::walk::{self, Hidden, Match};
 use crate::connector::escaped;
+use crate::storage::split;
 
 /// A file's device and inode. Once the file is deleted and closed, another may get the same.
 pub type Inode = (u64, u64);
@@ -85,11 +86,6 @@ impl Listed {
     pub fn is_packed(&self) -> bool {
         Packing::of(&self.path).is_some()
     }
-}
-
-/// A path's folder, with its slash, and its last name.
-pub fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 /// A number that picks a file's task. It depends on the path alone, so that tasks which list a

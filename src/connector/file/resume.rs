@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use super::claim::Claim;
-use super::listing::{Listed, split};
+use super::listing::Listed;
 use super::rotation::{self, Rotations};
 use super::unpack::Packing;
+use crate::storage::split;
 
 pub struct Found {
     pub file: Listed,

@@ -9,9 +9,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::claim::Claim;
-use super::listing::{self, Listed, split};
+use super::listing::{self, Listed};
 use super::opened::Opened;
 use super::remote::is_url;
+use crate::storage::split;
 
 const SECOND: u64 = 1_000_000_000;
 /// A program may still write to one of its last few logs.

@@ -16,8 +16,8 @@ use hdfs_native::{Client, WriteOptions};
 use super::retries::{Attempt, Retries, is_away};
 use super::variables::Variables;
 use super::{
-    Content, Entry, FileSystem, Piece, is_replaced, next_chunk, or_if_missing, replaced, split,
-    temporary_beside,
+    Content, Entry, FileSystem, Piece, is_replaced, next_chunk, replaced, split, temporary_beside,
+    unless_gone,
 };
 
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -60,7 +60,7 @@ impl Hdfs {
 
     fn stat_once(&self, path: &str) -> io::Result<Option<Entry>> {
         let found = self.call(async |client| client.get_file_info(path).await);
-        or_if_missing(found.map(entry).map(Some), None)
+        unless_gone(found.map(entry).map(Some))
     }
 
     fn read_once(&self, path: &str, version: &str, range: Range<u64>) -> io::Result<Piece> {
@@ -158,7 +158,7 @@ impl FileSystem for Hdfs {
             }
             Ok(entries)
         });
-        or_if_missing(listed, Vec::new())
+        unless_gone(listed)
     }
 
     fn stat(&self, path: &str) -> io::Result<Option<Entry>> {

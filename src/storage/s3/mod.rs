@@ -24,8 +24,8 @@ use object_store::{
 use super::retries::{Retries, is_away};
 use super::variables::Variables;
 use super::{
-    Content, Entry, FileSystem, Piece, is_replaced, next_chunk, or_if_missing, split,
-    temporary_beside, unique,
+    Content, Entry, FileSystem, Piece, is_replaced, next_chunk, split, temporary_beside, unique,
+    unless_gone,
 };
 
 /// Anything larger is sent in parts of this size, or in as many larger ones as S3 allows.
@@ -128,7 +128,7 @@ impl S3 {
     fn is_from(&self, key: &Path, upload: &Upload) -> io::Result<bool> {
         let head = self.once(self.client.get_opts(key, GetOptions::new().with_head(true)));
         let made_by = head.map(|found| found.attributes.get(&Upload::KEY).cloned());
-        Ok(or_if_missing(made_by, None)?.is_some_and(|it| it.as_ref() == upload.0))
+        Ok(unless_gone(made_by)?.is_some_and(|it| it.as_ref() == upload.0))
     }
 
     fn put_whole(&self, key: &Path, bytes: Bytes, replace: bool) -> io::Result<bool> {
@@ -196,7 +196,7 @@ impl S3 {
         for keys in keys.chunks(REMOVED_AT_ONCE) {
             let each = || stream::iter(keys.to_vec()).map(Ok).boxed();
             let removed = self.ask(|| self.client.delete_stream(each()).try_collect::<Vec<_>>());
-            or_if_missing(removed, Vec::new())?;
+            unless_gone(removed)?;
         }
         Ok(())
     }
@@ -221,7 +221,7 @@ impl FileSystem for S3 {
             return Ok(None);
         }
         let found = self.ask(|| self.client.head(&key));
-        or_if_missing(found.map(|object| Some(entry(split(path).1, &object))), None)
+        unless_gone(found.map(|object| Some(entry(split(path).1, &object))))
     }
 
     fn read(&self, path: &str, wanted: Option<&str>, range: Range<u64>) -> io::Result<Piece> {

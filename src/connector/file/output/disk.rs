@@ -14,10 +14,10 @@ use super::content::Content;
 use super::destination::{Destination, Writer};
 use super::folders::hidden_files;
 use super::open_part::{OpenPart, failure};
-use super::part::{Hidden, Stage, unless_gone};
+use super::part::{Hidden, Stage};
 use super::prepared::Prepared;
 use super::success::{NOTE, SUCCESS};
-use crate::storage::{create_folder, sync_folder};
+use crate::storage::{create_folder, sync_folder, unless_gone};
 
 pub struct Disk {
     root: PathBuf,

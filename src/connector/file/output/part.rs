@@ -17,7 +17,7 @@ use anyhow::Result;
 
 use super::content::{Content, Form};
 use super::folders::hidden_files;
-use crate::storage::sync_folder;
+use crate::storage::{sync_folder, unless_gone};
 
 const READY: &str = ".ready";
 
@@ -115,10 +115,7 @@ impl Hidden {
     }
 
     fn open(&self) -> io::Result<Option<File>> {
-        match File::options().read(true).write(true).open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            file => file.map(Some),
-        }
+        unless_gone(File::options().read(true).write(true).open(&self.path).map(Some))
     }
 
     /// Puts a finished copy in the place of the part, whose lock the caller holds.
@@ -201,9 +198,4 @@ impl Hidden {
             _ => Ok(()),
         }
     }
-}
-
-/// Another process may have been there first.
-pub fn unless_gone(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

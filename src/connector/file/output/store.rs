@@ -19,13 +19,13 @@ use twox_hash::XxHash64;
 use super::content::{Content, Form};
 use super::destination::{Destination, Writer};
 use super::open_part::{OpenPart, failure};
-use super::part::{Stage, unless_gone};
+use super::part::Stage;
 use super::part_log::{self, Log, Replayed};
 use super::prepared::Prepared;
 use super::success::{NOTE, SUCCESS};
 use crate::connector::Place;
 use crate::connector::file::remote::Remote;
-use crate::storage::{Address, Entry, FOREVER};
+use crate::storage::{Address, Entry, FOREVER, unless_gone};
 
 /// S3 copies no more than 5 GiB, and a part's last row may take it past this.
 pub const MAX_PART_BYTES: u64 = 4_000_000_000;

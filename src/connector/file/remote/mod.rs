@@ -67,10 +67,8 @@ impl Remote {
 
     /// Gives none if there is no such file.
     pub fn read(&self) -> Result<Option<Box<dyn io::Read + Send>>> {
-        match self.files.clone().open(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            opened => opened.map(Some).with_context(|| self.cannot("read")),
-        }
+        let opened = self.files.clone().open(&self.path);
+        storage::unless_gone(opened.map(Some)).with_context(|| self.cannot("read"))
     }
 
     pub fn put(&self, content: &mut dyn Content) -> Result<()> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{Object, Remote};
 use crate::connector::file::listing::{self, Listed, Listing};
 use crate::connector::file::walk::{self, Hidden, Step};
-use crate::storage::Entry;
+use crate::storage::{Entry, split};
 
 /// What `hdfs dfs -put` calls a file until it is whole.
 const COPYING: &str = "._COPYING_";
@@ -156,6 +156,6 @@ fn leads_to(steps: &[Step], path: &str, hidden: Hidden) -> bool {
 fn stray(path: &str) -> Option<&str> {
     let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
     let first = folders.find(|it| !listing::is_partition(it.as_ref()))?;
-    let is_plain = !listing::split(first).1.starts_with(['.', '_']);
+    let is_plain = !split(first).1.starts_with(['.', '_']);
     (is_plain && first.contains('/')).then_some(first)
 }
