@@ -1,6 +1,8 @@
 //! The keys that SET and `--set` know, and what their values must be.
 
-use crate::properties::{Kind, Property, env_references, holds_secret, mask};
+use std::collections::BTreeMap;
+
+use crate::properties::{Kind, Property, env_references, holds_secret, mask, parse_duration};
 use crate::storage::Address;
 use crate::syntax::{DIALECT, Diagnostic, Result, Span};
 use crate::value::Zone;
@@ -17,6 +19,9 @@ pub const COMMON_PARALLELISM: &str = "streaming.common.parallel.number";
 /// A component's id follows.
 pub const PARALLELISM_OF: &str = "stormcql.parallel.";
 pub const CHECKPOINT_URI: &str = "stormcql.checkpoint.uri";
+pub const CHECKPOINT_FROM: &str = "stormcql.checkpoint.from";
+pub const CHECKPOINT_RETAIN: &str = "stormcql.checkpoint.retain";
+pub const DROP_STATE: &str = "stormcql.checkpoint.dropState";
 pub const ALLOW_PARTIAL_STATE: &str = "stormcql.checkpoint.allowPartialState";
 pub const CHAINING: &str = "stormcql.chaining";
 pub const PARTIAL_AGGREGATION: &str = "stormcql.partialAggregation";
@@ -58,13 +63,13 @@ pub const KNOWN: &[Property] = &[
     Property::new(STATE_DIRECTORY, Kind::Checked(local_folder)),
     Property::new("stormcql.state.maxBytes", Kind::Size(1 << 50)),
     Property::new("stormcql.watermark.maxDrift", Kind::Duration).default("2 minutes"),
-    Property::new("stormcql.checkpoint.from", Kind::Text),
-    Property::new("stormcql.checkpoint.dropState", Kind::Text),
+    Property::new(CHECKPOINT_FROM, Kind::Text),
+    Property::new(DROP_STATE, Kind::Text),
     Property::new(ALLOW_PARTIAL_STATE, Kind::Bool).default("false"),
     Property::new(CHECKPOINT_URI, Kind::Text),
     Property::new(CHECKPOINT_INTERVAL, Kind::Checked(positive_duration)).default("10s"),
     Property::new("stormcql.checkpoint.timeout", Kind::Checked(positive_duration)).default("30s"),
-    Property::new("stormcql.checkpoint.retain", Kind::Int(1, 10_000)).default("3"),
+    Property::new(CHECKPOINT_RETAIN, Kind::Int(1, 10_000)).default("3"),
 ];
 
 /// StreamCQL's keys that no longer apply, by how they start, with what replaces them.
@@ -88,8 +93,8 @@ pub const FROM_FLINK: &[(&str, &str)] = &[
     ("state.checkpoints.dir", CHECKPOINT_URI),
     ("execution.checkpointing.interval", CHECKPOINT_INTERVAL),
     ("execution.checkpointing.timeout", "stormcql.checkpoint.timeout"),
-    ("execution.checkpointing.num-retained", "stormcql.checkpoint.retain"),
-    ("state.checkpoints.num-retained", "stormcql.checkpoint.retain"),
+    ("execution.checkpointing.num-retained", CHECKPOINT_RETAIN),
+    ("state.checkpoints.num-retained", CHECKPOINT_RETAIN),
 ];
 
 /// The normal key that a setting is stored under, be it spelt as in Flink.
@@ -115,7 +120,7 @@ pub fn own_value(key: &str, value: &str) -> String {
 
 /// To Flink, a timeout of zero is none.
 pub fn off_if_zero(duration: &str) -> String {
-    let is_zero = crate::properties::parse_duration(duration).is_some_and(|it| it.is_zero());
+    let is_zero = parse_duration(duration).is_some_and(|it| it.is_zero());
     if is_zero { "off" } else { duration }.into()
 }
 
@@ -127,7 +132,7 @@ fn local_folder(text: &str) -> std::result::Result<(), String> {
 }
 
 fn positive_duration(text: &str) -> std::result::Result<(), String> {
-    let positive = crate::properties::parse_duration(text).is_some_and(|length| !length.is_zero());
+    let positive = parse_duration(text).is_some_and(|length| !length.is_zero());
     positive.then_some(()).ok_or_else(|| "expected a duration, such as \"10 s\"".into())
 }
 
@@ -162,6 +167,11 @@ pub fn applies_after_compiling(key: &str) -> bool {
     let ours = ["topology.", "streaming.", "stormcql."].iter().any(|start| key.starts_with(start));
     let compiled = [TIMEZONE, DEFAULT_SERDE, CHAINING, DIALECT, NAME, STATE_TTL, IDLE_TIMEOUT];
     ours && !compiled.iter().any(|it| it.eq_ignore_ascii_case(key))
+}
+
+/// Where checkpoints go, unless none are taken. An empty value turns them off.
+pub fn checkpoint_uri(settings: &BTreeMap<String, String>) -> Option<&str> {
+    settings.get(CHECKPOINT_URI).map(String::as_str).filter(|uri| !uri.is_empty())
 }
 
 /// The folder that a value of `stormcql.checkpoint.uri` names, once its `${env:…}` are filled in.

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::CheckpointId;
 use crate::compat::v1;
 use crate::descriptor::{Component, ComponentKind, Descriptor, Tap};
-use crate::settings::ALLOW_PARTIAL_STATE;
+use crate::settings::{
+    ALLOW_PARTIAL_STATE, CHECKPOINT_FROM, CHECKPOINT_INTERVAL, CHECKPOINT_RETAIN, DROP_STATE,
+};
 use crate::state::StateSchema;
 
 /// How one run takes checkpoints.
@@ -70,12 +72,12 @@ impl Plan {
         };
         let sources = components.iter().filter(|c| c.is_source());
         let shaped_in_part = components.iter().filter(|c| v1::is_shaped_in_part(c));
-        let dropped = descriptor.setting("stormcql.checkpoint.dropstate").unwrap_or_default();
+        let dropped = descriptor.setting(DROP_STATE).unwrap_or_default();
         Ok(Plan {
             run: run.into(),
-            interval: descriptor.millis("stormcql.checkpoint.interval").unwrap_or(0),
-            retain: descriptor.number("stormcql.checkpoint.retain").unwrap_or(1).max(1) as usize,
-            from: descriptor.setting("stormcql.checkpoint.from").map(str::parse).transpose()?,
+            interval: descriptor.millis(CHECKPOINT_INTERVAL).unwrap_or(0),
+            retain: descriptor.number(CHECKPOINT_RETAIN).unwrap_or(1).max(1) as usize,
+            from: descriptor.setting(CHECKPOINT_FROM).map(str::parse).transpose()?,
             dropped: dropped
                 .split(',')
                 .map(str::trim)

@@ -99,7 +99,7 @@ impl Store {
         env: &BTreeMap<String, String>,
         patience: Duration,
     ) -> Result<Option<Store>> {
-        let Some(uri) = descriptor.setting(CHECKPOINT_URI).filter(|uri| !uri.is_empty()) else {
+        let Some(uri) = settings::checkpoint_uri(&descriptor.settings) else {
             return Ok(None);
         };
         let uri = crate::properties::fill_env(uri, env)?;

@@ -10,7 +10,7 @@ use super::{edits, engine, progress};
 use crate::checkpoint::{CheckpointId, Plan, Store, Succession};
 use crate::descriptor::Descriptor;
 use crate::engine::host;
-use crate::settings::{ALLOW_PARTIAL_STATE, CHECKPOINT_URI};
+use crate::settings::{ALLOW_PARTIAL_STATE, CHECKPOINT_FROM, CHECKPOINT_URI, DROP_STATE};
 use crate::value::{Value, Zone, printable, printable_lines};
 
 /// How long an application gets to take its last checkpoint.
@@ -39,9 +39,9 @@ impl Resume {
     }
 
     pub fn apply(&self, descriptor: &mut Descriptor) -> Result<()> {
-        let from = self.from.map(|id| ("stormcql.checkpoint.from", id.to_string()));
+        let from = self.from.map(|id| (CHECKPOINT_FROM, id.to_string()));
         let dropped = Some(&self.drop_state).filter(|ids| !ids.is_empty());
-        let dropped = dropped.map(|ids| ("stormcql.checkpoint.dropstate", ids.join(",")));
+        let dropped = dropped.map(|ids| (DROP_STATE, ids.join(",")));
         let partial = self.allow_partial_state.then(|| (ALLOW_PARTIAL_STATE, "true".into()));
         for (key, value) in from.into_iter().chain(dropped).chain(partial) {
             ensure!(
@@ -119,10 +119,7 @@ fn plan_of(descriptor: &Descriptor, store: &Store) -> Result<Plan> {
         manifest.is_ok_and(|it| it.components.get(id).is_some_and(|it| it.staging_target.is_some()))
     };
     for id in &plan.dropped {
-        let is_known = states.contains(&**id)
-            || plan.components.contains_key(id)
-            || descriptor.chained_queries.contains(id)
-            || was_staging(id);
+        let is_known = states.contains(&**id) || plan.has(id) || was_staging(id);
         ensure!(
             is_known,
             "--drop-state {id}: those with state are {}",

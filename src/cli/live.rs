@@ -44,7 +44,7 @@ impl LiveTable {
         let (spec, zone) = printing.next().filter(|_| printing.next().is_none())?;
         let is_shown = RowKind::ends(&spec.columns)
             && spec.serde == format::shown()
-            && descriptor.setting(crate::settings::CHECKPOINT_URI).is_none_or(str::is_empty)
+            && crate::settings::checkpoint_uri(&descriptor.settings).is_none()
             && std::io::stdout().is_terminal()
             && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         is_shown.then_some((RowKind::strip(&spec.columns, true), zone))

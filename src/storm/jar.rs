@@ -105,8 +105,9 @@ fn add_file(
 
 /// The keys that `stormcql.Main --set` accepts: those that do not shape the descriptor.
 fn open_settings() -> Vec<String> {
-    let shaping = [settings::PARTIAL_AGGREGATION, "stormcql.chaining"];
     let keys = settings::KNOWN.iter().map(|known| known.key).chain(["topology."]);
-    let open = keys.filter(|key| settings::applies_after_compiling(key) && !shaping.contains(key));
+    let open = keys.filter(|key| {
+        settings::applies_after_compiling(key) && *key != settings::PARTIAL_AGGREGATION
+    });
     open.map(settings::normal_key).collect()
 }

@@ -10,8 +10,7 @@ use crate::checkpoint::{CheckpointId, Store};
 use crate::cli::script::{Application, Refusal};
 use crate::cli::{checkpoints, engine, progress};
 use crate::properties::concealed;
-
-const CHECKPOINT_FROM: &str = "stormcql.checkpoint.from";
+use crate::settings::CHECKPOINT_FROM;
 
 /// In the order of `submit`.
 #[derive(clap::ValueEnum, Clone, Copy)]

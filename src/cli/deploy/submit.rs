@@ -11,7 +11,7 @@ use crate::cli::interrupt::Interrupt;
 use crate::cli::{Reported, checkpoints, engine, progress, run, say_why};
 use crate::connector;
 use crate::descriptor::{ComponentKind, Descriptor};
-use crate::settings::CHECKPOINT_URI;
+use crate::settings::{CHECKPOINT_URI, checkpoint_uri};
 use crate::storm::Worker;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -131,7 +131,7 @@ fn risks(descriptor: &Descriptor) -> Vec<String> {
         }
     }
     let mut risks = Vec::new();
-    if !stateful.is_empty() && descriptor.setting(CHECKPOINT_URI).is_none_or(str::is_empty) {
+    if !stateful.is_empty() && checkpoint_uri(&descriptor.settings).is_none() {
         risks.push(format!(
             "a failure loses the state of {}, so results that span it may miss or repeat rows. \
              Set {CHECKPOINT_URI} to keep it",
