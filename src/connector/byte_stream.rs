@@ -13,14 +13,6 @@ use crate::value::{Block, Value, Zone, printable};
 
 const PIPE_BYTES: usize = 64 << 10;
 
-pub(super) fn reader(
-    spec: &SourceSpec,
-    zone: &Zone,
-    record_length: Option<usize>,
-) -> Result<Reader> {
-    Reader::new(&spec.serde, &spec.columns, &spec.needed, zone, record_length)
-}
-
 /// Whether a stream has given any rows, and any rejects.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
@@ -107,7 +99,7 @@ impl ByteStream {
         record_length: Option<usize>,
     ) -> Result<ByteStream> {
         Ok(ByteStream {
-            reader: reader(spec, zone, record_length)?,
+            reader: Reader::new(&spec.serde, &spec.columns, &spec.needed, zone, record_length)?,
             name: name.into(),
             outcome: Outcome::default(),
         })

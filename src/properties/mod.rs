@@ -19,7 +19,7 @@ pub use conceal::{conceal_env, concealed};
 pub use env::{env_references, fill_env};
 pub use review::{Review, nearest, unknown_name};
 pub use secrets::{holds_secret, mask};
-pub use table::{Definition, Kind, Property, whole_match};
+pub use table::{Definition, Kind, Property, strip_prefix, whole_match};
 pub use units::{parse_duration, parse_size};
 pub use values::Values;
 

@@ -167,6 +167,7 @@ fn suggest(word: &str, choices: &[&str]) -> String {
     }
 }
 
+/// Unlike `syntax::nearest`, it favours a common start, so that `Kafka` finds `KafkaInput`.
 pub fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
     let word = word.to_lowercase();
     let likeness = |choice: &str| strsim::jaro_winkler(&word, &choice.to_lowercase());

@@ -141,7 +141,7 @@ pub fn whole_match(pattern: &str) -> Result<Regex, String> {
 }
 
 /// As `str::strip_prefix`, in any letter case.
-pub(super) fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+pub fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (head, rest) = text.split_at_checked(prefix.len())?;
     head.eq_ignore_ascii_case(prefix).then_some(rest)
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::descriptor::Descriptor;
 use crate::jvm::shim::{self, Shim, lock, property};
-use crate::jvm::{Installation, Java};
+use crate::jvm::{self, Java};
 
 const CONFIGURATION: &str = include_str!("../../storm-conf/local.yaml");
 
@@ -23,10 +23,7 @@ pub struct StormJvm {
 impl StormJvm {
     /// Those that the user has installed, or a Storm from Maven.
     pub fn find() -> Result<StormJvm> {
-        shim::check_shim()?;
-        let java = Java::find()?;
-        let storm = Installation::find_or_fetch()?;
-        storm.check_java(&java)?;
+        let (java, storm) = jvm::find()?;
         Ok(StormJvm { java, class_path: storm.server_class_path() })
     }
 }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::{Status, Worker, write_jar};
 use crate::descriptor::Descriptor;
 use crate::jvm::shim::{self, Shim, property};
-use crate::jvm::{Installation, Java};
+use crate::jvm::{self, Installation, Java};
 
 /// Where Nimbus is: `HOST[:PORT],…`. Storm has one port for all the hosts.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,10 +78,7 @@ pub struct Client {
 
 impl Client {
     pub fn find(address: Option<Address>, verbose: bool) -> Result<Client> {
-        shim::check_shim()?;
-        let java = Java::find()?;
-        let storm = Installation::find_or_fetch()?;
-        storm.check_java(&java)?;
+        let (java, storm) = jvm::find()?;
         Ok(Client { conf_dir: storm.client_conf_dir()?, java, storm, address, verbose })
     }
 

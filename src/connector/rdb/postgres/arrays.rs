@@ -1,6 +1,6 @@
 //! PostgreSQL's arrays, which go as text and come in binary.
 
-use std::fmt::Write;
+use bytes::Buf;
 
 use super::values::as_integer;
 use crate::connector::rdb::database::{Elements, Failure};
@@ -50,10 +50,7 @@ fn element_text(element: &Value, ty: Type, of: Elements, zone: &Zone) -> Result<
         _ if ty.is_nested() => to_json(element, ty, zone),
         (Value::Bytes(bytes), Elements::Text) => String::from_utf8(bytes.to_vec())
             .map_err(|_| "an array of text cannot hold bytes that are not UTF-8".into()),
-        (Value::Bytes(bytes), _) => Ok(bytes.iter().fold(r"\x".into(), |mut hex: String, byte| {
-            write!(hex, "{byte:02x}").expect("a string takes any write");
-            hex
-        })),
+        (Value::Bytes(bytes), _) => Ok(format!(r"\x{}", hex::encode(&bytes[..]))),
         (_, Elements::Integer) => Ok(as_integer(element, zone).to_text(zone)),
         _ => Ok(element.to_text(zone)),
     }
@@ -93,9 +90,7 @@ fn read_part(
 }
 
 fn word(raw: &mut &[u8]) -> Result<i32, Failure> {
-    let (word, rest) = raw.split_first_chunk().ok_or_else(cut_short)?;
-    *raw = rest;
-    Ok(i32::from_be_bytes(*word))
+    raw.try_get_i32().map_err(|_| cut_short())
 }
 
 fn cut_short() -> Failure {

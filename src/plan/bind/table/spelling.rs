@@ -1,7 +1,7 @@
 //! What one of Flink's options means here, and the clause that a table's options add up to.
 
 use crate::connector::Use;
-use crate::properties::{Configured, Problem, Written, env_references, mask};
+use crate::properties::{Configured, Problem, Written, env_references, mask, strip_prefix};
 use crate::syntax::ast::{Name, Property};
 use crate::syntax::{Diagnostic, Result, Severity, Span, code, unsupported};
 
@@ -79,7 +79,7 @@ impl Spelling {
 
     /// What follows this spelling in `key`, if it is this one's.
     pub fn rest<'a>(&self, key: &'a str) -> Option<&'a str> {
-        after(key, self.key).filter(|rest| rest.is_empty() != self.key.ends_with('.'))
+        strip_prefix(key, self.key).filter(|rest| rest.is_empty() != self.key.ends_with('.'))
     }
 
     /// Puts an option into the draft. Gives the warning that it deserves, if any.
@@ -118,12 +118,6 @@ impl Spelling {
         }
         Ok(None)
     }
-}
-
-/// As `str::strip_prefix`, in any letter case.
-pub fn after<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
-    let (start, rest) = text.split_at_checked(prefix.len())?;
-    start.eq_ignore_ascii_case(prefix).then_some(rest)
 }
 
 pub fn must_be(Property { key, value }: &Property, what: &str) -> Diagnostic {

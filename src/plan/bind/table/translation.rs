@@ -1,13 +1,13 @@
 //! From a table's options to our connector and SerDe, for one use of the table.
 
 use super::connectors::{self, Connector};
-use super::spelling::{Draft, Spelling, after, must_be};
+use super::spelling::{Draft, Spelling, must_be};
 use super::{Origin, Table, Takes, formats};
 use crate::connector::{self, Role, Use};
 use crate::format::{self, Direction};
 use crate::plan::bind::planner::Planner;
 use crate::plan::logical::NO_COLUMN;
-use crate::properties::{Configured, Definition, Kind, Written};
+use crate::properties::{Configured, Definition, Kind, Written, strip_prefix};
 use crate::settings::MAX_TASKS;
 use crate::syntax::ast::{Count, Dialect, Name, Property};
 use crate::syntax::{Diagnostic, Result, code};
@@ -109,7 +109,9 @@ impl Translation<'_> {
         for spelling in spellings.iter().copied().flatten() {
             self.known.push(format!("{}{}", draft.prefix, spelling.key));
             let is_its = |option: &mut &Property| {
-                after(&option.key.text, &draft.prefix).and_then(|key| spelling.rest(key)).is_some()
+                strip_prefix(&option.key.text, &draft.prefix)
+                    .and_then(|key| spelling.rest(key))
+                    .is_some()
             };
             for option in Vec::from_iter(self.left.extract_if(.., is_its)) {
                 self.remarks.extend(spelling.apply(option, self.used_as, draft)?);
@@ -130,8 +132,8 @@ impl Translation<'_> {
             let is_family = matches!(property.kind, Kind::Family);
             let prefix = draft.prefix.clone();
             let is_its = |option: &mut &Property| {
-                let rest =
-                    after(&option.key.text, &prefix).and_then(|key| after(key, property.key));
+                let rest = strip_prefix(&option.key.text, &prefix)
+                    .and_then(|key| strip_prefix(key, property.key));
                 rest.is_some_and(|rest| if is_family { with_families } else { rest.is_empty() })
             };
             for Property { key, value } in self.left.extract_if(.., is_its) {

@@ -3,9 +3,10 @@
 use super::{Format, avro, json};
 use crate::connector::Use;
 use crate::format::changes::{METADATA, PRIMARY_KEY, has_metadata};
-use crate::plan::bind::table::spelling::{Draft, Spelling, after};
+use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
 use crate::plan::bind::table::{Origin, Table};
+use crate::properties::strip_prefix;
 use crate::syntax::ast::Name;
 use crate::syntax::{Diagnostic, Result, unsupported};
 
@@ -51,7 +52,7 @@ const fn in_json(name: &'static str, serde: &'static str) -> Format {
 /// The key of the envelope that a METADATA column reads, if it is not one of the connector's.
 pub fn envelope_key<'a>(table: &Table, key: &'a Name) -> Option<&'a str> {
     let format = super::named(table.option("format").or(table.option("value.format"))?).ok()?;
-    let own = after(&key.text, "value.").filter(|_| format.changes);
+    let own = strip_prefix(&key.text, "value.").filter(|_| format.changes);
     own.or(Some(&*key.text).filter(|key| has_metadata(format.serde, key)))
 }
 

@@ -33,8 +33,6 @@ public final class Keys {
     public static final String WORKER = "stormcql.worker";
     /** The spout that carries the descriptor, where no jar does. */
     public static final String CARRIER = "stormcql.descriptor.carrier";
-    /** The socket of the command that runs local mode. */
-    static final String HUB = "stormcql.hub";
 
     private Keys() {}
 }
