@@ -123,6 +123,6 @@ fn bad_token(text: &str, token: Token, span: Span) -> Diagnostic {
 
 fn too_deep(span: Span) -> Diagnostic {
     let message = format!("this nests deeper than the limit of {MAX_DEPTH} levels");
-    Diagnostic::error(code::UNSUPPORTED, span, message)
+    unsupported(span, message)
         .help("each operator of a chain such as a + b + c is a level; AND, OR and IN lists are not")
 }

@@ -1,7 +1,7 @@
 //! The grammar's actions for expressions.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, MAX_DEPTH, Result, Span, code, too_deep};
+use super::super::{Diagnostic, MAX_DEPTH, Result, Span, code, too_deep, unsupported};
 use super::Builder;
 
 /// Refuses a node that is too deep as it is built, so that no deeper tree ever has to be dropped.
@@ -149,7 +149,7 @@ pub fn case(
     }
     if branches(&operand) {
         let message = "with several values in a WHEN, this cannot hold a CASE or a subquery";
-        let error = Diagnostic::error(code::UNSUPPORTED, operand.span, message);
+        let error = unsupported(operand.span, message);
         return Err(error.help("give each value a WHEN of its own"));
     }
     let arm = |(mut values, then): (Vec<Expr>, Expr)| {

@@ -1,7 +1,7 @@
 //! The grammar's actions for CREATE TABLE and for types.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, Result, Span, code};
+use super::super::{Diagnostic, Result, Span, code, unsupported};
 use super::Builder;
 use crate::value::MAX_NESTING;
 
@@ -48,7 +48,7 @@ pub fn with_elements(mut table: CreateTable, elements: Vec<Element>) -> Result<S
 pub fn unenforced(key: Span, not_enforced: Option<Span>) -> Result<Span> {
     not_enforced.map(|_| key).ok_or_else(|| {
         let message = "a PRIMARY KEY cannot be enforced, since the rows are kept elsewhere";
-        Diagnostic::error(code::UNSUPPORTED, key, message).help("add NOT ENFORCED after it")
+        unsupported(key, message).help("add NOT ENFORCED after it")
     })
 }
 
@@ -60,7 +60,7 @@ pub fn unqualified(first: Name, mut rest: Vec<Name>) -> Result<Name> {
     if path == ["default_catalog", "default_database"] || path == ["default_database"] {
         return Ok(Name { span, ..last });
     }
-    Err(Diagnostic::error(code::UNSUPPORTED, span, "there are no catalogs or databases")
+    Err(unsupported(span, "there are no catalogs or databases")
         .help(format!("declare it in the script, and call it just `{last}`")))
 }
 
@@ -75,7 +75,7 @@ pub fn nested_type(name: Name, parts: Vec<Parameter>) -> Result<TypeName> {
         return Ok(ty);
     }
     let message = format!("a type is limited to {MAX_NESTING} levels of nesting");
-    Err(Diagnostic::error(code::UNSUPPORTED, ty.name.span, message))
+    Err(unsupported(ty.name.span, message))
 }
 
 pub fn interval_type(span: Span, (first, last): (Name, Option<Name>)) -> TypeName {

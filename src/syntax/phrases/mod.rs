@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::ast::Dialect;
-use super::{Diagnostic, Keyword, Result, Span, Token, code};
+use super::{Diagnostic, Keyword, Result, Span, Token, unsupported};
 use table::{PHRASES, Place, REFUSALS, UNITS};
 
 const QUERY_BRACKET: Token = Token::Phrase("(#query");
@@ -126,9 +126,9 @@ impl Scan<'_> {
         let rules = [&*word, ""].into_iter().filter_map(|first| RULES.get(first)).flatten();
         let mut fitting = rules.filter_map(|rule| Some((rule, self.end_of(rule, at)?)));
         let Some((rule, end)) = fitting.next() else { return Ok(at + 1) };
-        let terminal = rule.outcome.map_err(|(message, help)| {
-            Diagnostic::error(code::UNSUPPORTED, self.span(at, end), message).help(help)
-        })?;
+        let terminal = rule
+            .outcome
+            .map_err(|(message, help)| unsupported(self.span(at, end), message).help(help))?;
         self.tokens[at..end].iter_mut().for_each(|(token, _)| *token = Token::Phrase(terminal));
         Ok(end)
     }
