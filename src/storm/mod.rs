@@ -18,6 +18,6 @@ pub use health::{Kind as ProblemKind, Problem};
 pub use jar::write_jar;
 pub use library::{COORDINATES, install_library, write_library};
 pub use local::{LocalStorm, StormJvm};
-pub use nimbus::{Address, ApplicationSummary, Client, Nimbus, Overview, Plan, Submission};
-pub use status::{ComponentStatus, Reporting, Status, TaskError};
+pub use nimbus::{Address, ApplicationSummary, Client, Nimbus};
+pub use status::{ComponentStatus, Reporting, Status};
 pub use worker::Worker;
