@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::ast::Dialect;
-use super::{Diagnostic, Keyword, Result, Span, Token, unsupported};
+use super::{Keyword, Result, Span, Token, unsupported};
 use table::{PHRASES, Place, REFUSALS, UNITS};
 
 const QUERY_BRACKET: Token = Token::Phrase("(#query");
