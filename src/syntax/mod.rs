@@ -23,7 +23,7 @@ use lalrpop_util::ParseError;
 
 use ast::Dialect;
 pub use builder::UNITS;
-pub use diagnostic::{Diagnostic, Result, Severity, Span, code, nearest};
+pub use diagnostic::{Diagnostic, Result, Severity, Span, code, nearest, unsupported};
 pub use dialect::{DIALECT, Declared, dialect_of, evident_dialect, is_ended, split};
 pub use lexer::{is_word_character, tokens};
 pub use parameters::{Parameters, unused_parameters};
@@ -123,6 +123,6 @@ fn bad_token(text: &str, token: Token, span: Span) -> Diagnostic {
 
 fn too_deep(span: Span) -> Diagnostic {
     let message = format!("this nests deeper than the limit of {MAX_DEPTH} levels");
-    Diagnostic::error(code::UNSUPPORTED, span, message)
+    unsupported(span, message)
         .help("each operator of a chain such as a + b + c is a level; AND, OR and IN lists are not")
 }

@@ -1,14 +1,13 @@
 //! Plans the computed columns of an input stream.
 
-use super::expr::{Place, Typed};
+use super::expr::{Place, Typed, check_depth};
 use super::planner::Planner;
 use super::scope::{Relation, Scope};
 use super::stream::Schema;
 use super::types;
 use crate::descriptor;
-use crate::expr::MAX_DEPTH;
 use crate::syntax::ast::{Computed, Dialect, Endpoint, ExprKind};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, code, unsupported};
 use crate::value::{Column, Type};
 
 impl Planner<'_> {
@@ -21,8 +20,7 @@ impl Planner<'_> {
     ) -> Result<Vec<descriptor::Computed>> {
         let mut values = Vec::new();
         for Computed { name, value: written } in &input.computed {
-            let refuse =
-                |message: &str| Diagnostic::error(code::UNSUPPORTED, written.span, message);
+            let refuse = |message: &str| unsupported(written.span, message);
             let schema = Schema::new(row.clone());
             if row.is_empty() {
                 return Err(refuse("an input stream needs a column that is not computed"));
@@ -42,11 +40,8 @@ impl Planner<'_> {
                 return Err(refuse(message).help("compute it in a query"));
             } else if value.ty() == Type::Null {
                 return Err(refuse("this column has no type").help("write CAST(NULL AS …)"));
-            } else if value.depth() > MAX_DEPTH {
-                return Err(refuse(&format!(
-                    "once expanded, this nests deeper than the limit of {MAX_DEPTH} levels"
-                )));
             }
+            check_depth(value.depth(), written.span)?;
             let is_declared = matches!(written.kind, ExprKind::Cast(_))
                 || self.script.user.dialect == Dialect::Sql;
             let column = if is_declared { column } else { value.ty().into() }.named(&name.text);

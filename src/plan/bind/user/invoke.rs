@@ -10,7 +10,7 @@ use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::plan::bind::nested::swapped_fields;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, Call, Dialect, ExprKind, Name};
-use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, code};
+use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, code, unsupported};
 use crate::user::classes::Overload;
 use crate::value::{Column, Type, Value};
 
@@ -24,7 +24,7 @@ fn uses(body: &ast::Expr, parameter: &str) -> usize {
 
 fn too_deep(span: Span) -> Diagnostic {
     let message = format!("this function expands past the limit of {MAX_DEPTH} levels of nesting");
-    Diagnostic::error(code::UNSUPPORTED, span, message)
+    unsupported(span, message)
 }
 
 impl Binder<'_> {
@@ -168,7 +168,7 @@ impl Binder<'_> {
         self.expanding -= body.depth;
         self.arguments = outer;
         let value = self.as_declared(value?, function.result.as_ref(), body.span)?;
-        self.count_copy(&value.expr, span)?;
+        self.copies.count(&value.expr, span)?;
         if value.expr.depth() > MAX_DEPTH { Err(too_deep(span)) } else { Ok(value) }
     }
 
@@ -187,7 +187,7 @@ impl Binder<'_> {
         if of_results && matches!(place, Place::Aggregate | Place::From(_)) {
             return Err(place.refuse("an argument that holds an aggregate", name.span));
         }
-        self.count_copy(&value.expr, name.span)?;
+        self.copies.count(&value.expr, name.span)?;
         Ok(value)
     }
 }

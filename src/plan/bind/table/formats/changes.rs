@@ -3,11 +3,12 @@
 use super::{Format, avro, json};
 use crate::connector::Use;
 use crate::format::changes::{METADATA, PRIMARY_KEY, has_metadata};
-use crate::plan::bind::table::spelling::{Draft, Spelling, after};
+use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
 use crate::plan::bind::table::{Origin, Table};
+use crate::properties::strip_prefix;
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result, unsupported};
 
 const SCHEMA_INCLUDE: &str = "schema-include";
 
@@ -51,7 +52,7 @@ const fn in_json(name: &'static str, serde: &'static str) -> Format {
 /// The key of the envelope that a METADATA column reads, if it is not one of the connector's.
 pub fn envelope_key<'a>(table: &Table, key: &'a Name) -> Option<&'a str> {
     let format = super::named(table.option("format").or(table.option("value.format"))?).ok()?;
-    let own = after(&key.text, "value.").filter(|_| format.changes);
+    let own = strip_prefix(&key.text, "value.").filter(|_| format.changes);
     own.or(Some(&*key.text).filter(|key| has_metadata(format.serde, key)))
 }
 
@@ -63,7 +64,7 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
     }
     if writes && draft.flag(SCHEMA_INCLUDE)? == Some(true) {
         let message = "'debezium-json' cannot be written with a schema";
-        return Err(Diagnostic::error(code::UNSUPPORTED, draft.chosen_by.span, message)
+        return Err(unsupported(draft.chosen_by.span, message)
             .help("leave out `schema-include`: events are read with or without one"));
     }
     for field in &table.fields {
@@ -71,7 +72,7 @@ fn finish(translation: &mut Translation, draft: &mut Draft) -> Result<()> {
         match envelope_key(table, key) {
             Some(_) if writes && !is_virtual => {
                 let message = format!("METADATA '{key}' cannot be written");
-                return Err(Diagnostic::error(code::UNSUPPORTED, key.span, message)
+                return Err(unsupported(key.span, message)
                     .help("add VIRTUAL, which leaves the column out of an INSERT"));
             }
             _ if writes => continue,
