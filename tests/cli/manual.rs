@@ -28,31 +28,45 @@ pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
-/// Runs a page's cases, each after the `sql` block of this number, which declares their inputs.
-fn cases_pass(page: &str, declarations: usize) {
-    let (streams, examples) = (blocks(page, "sql")[declarations], blocks(page, "cqltest"));
-    let mut folder = Folder::new();
-    for (number, example) in examples.iter().enumerate() {
-        folder = folder.with(&format!("{number}.cqltest"), format!("{streams}{example}"));
-    }
-    assert!(examples.len() >= 7);
-    assert!(
-        folder.prints(&["test", "."]).ends_with(&format!("{} passed, 0 failed\n", examples.len()))
-    );
+fn read_page(name: &str) -> String {
+    fs::read_to_string(format!("{ROOT}/docs/{name}.md")).unwrap()
 }
 
 #[test]
-fn the_cases_of_the_first_page_on_sql_pass() {
-    let mut folder = Folder::new();
-    for (number, case) in blocks(include_str!("../../docs/sql.md"), "cqltest").iter().enumerate() {
-        folder = folder.with(&format!("{number}.cqltest"), case);
+fn every_pages_cases_pass() {
+    // The first `sql` block of each of these declares the inputs of all its cases.
+    let sharing = ["recipes", "sql-updates", "sql-windows", "time"];
+    let (mut folder, mut count) = (Folder::new(), 0);
+    for path in files("docs/*.md") {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        // Its case uses a file, which the tutorial's own test writes.
+        if name == "tutorial" {
+            continue;
+        }
+        let page = read_page(name);
+        let declarations = if sharing.contains(&name) { blocks(&page, "sql")[0] } else { "" };
+        for (number, case) in blocks(&page, "cqltest").iter().enumerate() {
+            let file = format!("{name}-{number}.cqltest");
+            folder = folder.with(&file, format!("{declarations}{case}"));
+            count += 1;
+        }
     }
-    assert!(folder.prints(&["test", "."]).ends_with("3 passed, 0 failed\n"));
+    assert!(count >= 50, "only {count} cases were found");
+    let run = stormcql().args(["test", "."]).current_dir(folder.path()).assert().success();
+    let said = String::from_utf8_lossy(&run.get_output().stdout);
+    assert!(said.ends_with(&format!("{count} passed, 0 failed\n")), "{said}");
 }
 
 #[test]
-fn the_recipes_pass() {
-    cases_pass(include_str!("../../docs/recipes.md"), 0);
+fn the_opening_scripts_that_are_no_cases_compile() {
+    for name in ["checkpoints", "exactly-once", "landing", "parquet", "protobuf", "stores"] {
+        let page = read_page(name);
+        let file = format!("{name}.sql");
+        Folder::new()
+            .with(&file, blocks(&page, "sql")[0])
+            .with("shop.proto", blocks(&page, "proto").concat())
+            .prints(&["check", &file]);
+    }
 }
 
 #[test]
@@ -65,39 +79,6 @@ fn the_tutorial_runs_as_it_shows() {
     assert_eq!(folder.prints(&["run", "takings.sql", "--engine=direct"]), blocks(page, "text")[0]);
     assert!(folder.prints(&["test", "takings.cqltest"]).ends_with("1 passed, 0 failed\n"));
     folder.with("takings.sql", blocks(page, "sql")[1]).prints(&["check", "takings.sql"]);
-}
-
-#[test]
-fn the_examples_on_tables_pass() {
-    let examples = blocks(include_str!("../../docs/tables.md"), "cqltest");
-    let folder = Folder::new().with("1.cqltest", examples[0]).with("2.cqltest", examples[1]);
-    assert!(folder.prints(&["test", "."]).ends_with("2 passed, 0 failed\n"));
-}
-
-#[test]
-fn the_examples_on_time_pass() {
-    cases_pass(include_str!("../../docs/time.md"), 0);
-    cases_pass(include_str!("../../docs/sql-windows.md"), 1);
-}
-
-#[test]
-fn the_examples_on_results_that_update_pass() {
-    cases_pass(include_str!("../../docs/sql-updates.md"), 1);
-}
-
-#[test]
-fn the_example_on_nested_data_passes() {
-    let example = blocks(include_str!("../../docs/nested.md"), "cqltest")[0];
-    let said = Folder::new().with("nested.cqltest", example).prints(&["test", "."]);
-    assert!(said.ends_with("1 passed, 0 failed\n"), "{said}");
-}
-
-#[test]
-fn the_examples_on_patterns_pass() {
-    let examples = blocks(include_str!("../../docs/patterns.md"), "cqltest");
-    let folder = Folder::new().with("1.cqltest", examples[0]).with("2.cqltest", examples[1]);
-    let said = folder.prints(&["test", "."]);
-    assert!(said.ends_with("2 passed, 0 failed\n"), "{said}");
 }
 
 #[test]
