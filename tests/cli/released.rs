@@ -1,9 +1,16 @@
 //! Descriptors and checkpoints that earlier versions stored still open, and give the same results.
 
+use std::collections::BTreeSet;
 use std::fs;
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use stormcql::descriptor::{OperatorKind, VERSION, Window};
+use stormcql::expr::aggregate::aggregate_functions;
+use stormcql::value::{Refinement, Type};
+
 use crate::support::app::App;
-use crate::support::released::{Fixture, resumes};
+use crate::support::released::{Fixture, path_of, resumed, resumes};
 
 #[test]
 fn version_1_resumes_as_if_it_had_never_stopped() {
@@ -118,7 +125,7 @@ fn replacing_an_application_of_version_1_writes_records_that_it_can_read() {
     let records = || {
         let files = fs::read_dir(folder.path().join("store/app/records")).unwrap().flatten();
         let read = |file: fs::DirEntry| serde_json::from_slice(&fs::read(file.path()).unwrap());
-        files.map(|file| read(file).unwrap()).collect::<Vec<serde_json::Value>>()
+        files.map(|file| read(file).unwrap()).collect::<Vec<Value>>()
     };
     let before = records();
     let cancel = folder.stormcql(&["handover", "cancel", "app.cql", "--name=app"]);
@@ -127,4 +134,70 @@ fn replacing_an_application_of_version_1_writes_records_that_it_can_read() {
     assert_eq!(after.len(), before.len() + 1);
     // It had not been told to stop, so the new record is just like the last.
     assert!(after.iter().all(|record| before.contains(record)), "{after:?}");
+}
+
+#[test]
+fn version_2_resumes_cql_with_lookups_and_user_code() {
+    resumes("2/streams", [2, 3], &[], &[]);
+}
+
+#[test]
+fn version_2_resumes_sql_that_waits_for_time() {
+    resumes("2/windows", [2, 3], &[], &[]);
+}
+
+#[test]
+fn version_2_resumes_results_that_update_with_every_type_and_accumulator() {
+    resumed("2/updates", [2, 3], &[], &[]);
+}
+
+#[test]
+fn version_2_publishes_what_a_crash_left_exactly_once() {
+    for copy in resumed("2/crashed", [1, 3], &[], &[]) {
+        assert_eq!(copy.files("folders/*/_SUCCESS").len(), 6);
+        let hidden = ["**/.part-*", "**/.earliest.*"].map(|pattern| copy.files(pattern)).concat();
+        assert!(hidden.is_empty(), "{hidden:?}");
+    }
+}
+
+/// The stored names of an enum's variants. Serde lists them when it meets one that it does not know.
+fn variants<T: DeserializeOwned>() -> Vec<String> {
+    let error = serde_json::from_str::<T>(r#""?""#).err().unwrap().to_string();
+    let (_, names) = error.split_once("expected one of").unwrap();
+    names.split('`').skip(1).step_by(2).map(String::from).collect()
+}
+
+/// Gathers the names that a field has at any depth, whether as `"name"` or as `{"name": …}`.
+fn gather(json: &Value, field: &str, names: &mut BTreeSet<String>) {
+    match &json[field] {
+        Value::String(name) => _ = names.insert(name.clone()),
+        Value::Object(variant) if variant.len() == 1 => names.extend(variant.keys().cloned()),
+        _ => {}
+    }
+    match json {
+        Value::Array(items) => items.iter().for_each(|item| gather(item, field, names)),
+        Value::Object(fields) => fields.values().for_each(|value| gather(value, field, names)),
+        _ => {}
+    }
+}
+
+#[test]
+fn every_operator_window_type_and_aggregate_is_in_a_fixture_of_this_version() {
+    let fixtures = fs::read_dir(path_of(&VERSION.to_string())).unwrap().flatten();
+    let read = |fixture: fs::DirEntry| fs::read(fixture.path().join("app.json")).unwrap();
+    let parse = |bytes: Vec<u8>| serde_json::from_slice::<Value>(&bytes).unwrap();
+    let descriptors = Value::Array(fixtures.map(read).map(parse).collect());
+    let aggregates = aggregate_functions().iter().map(|it| it.name.to_string()).collect();
+    for (field, mut missing) in [
+        ("kind", variants::<OperatorKind>()),
+        ("window", variants::<Window>()),
+        ("type", variants::<Type>()),
+        ("refinement", variants::<Refinement>()),
+        ("function", aggregates),
+    ] {
+        let mut stored = BTreeSet::new();
+        gather(&descriptors, field, &mut stored);
+        missing.retain(|name| !stored.contains(name));
+        assert!(missing.is_empty(), "add a fixture whose descriptor has the {field} {missing:?}");
+    }
 }
