@@ -1,6 +1,11 @@
 //! The `stormcql` command.
 
+mod allocator;
+
 use std::ffi::{c_int, c_void};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 const OPENSSL_INIT_NO_ATEXIT: u64 = 0x0008_0000;
 

@@ -10,7 +10,9 @@ use super::{edits, engine, progress};
 use crate::checkpoint::{CheckpointId, Plan, Store, Succession};
 use crate::descriptor::Descriptor;
 use crate::engine::host;
-use crate::settings::{ALLOW_PARTIAL_STATE, CHECKPOINT_FROM, CHECKPOINT_URI, DROP_STATE};
+use crate::settings::{
+    ALLOW_PARTIAL_STATE, CHECKPOINT_FROM, CHECKPOINT_URI, DROP_STATE, checkpoint_uri,
+};
 use crate::value::{Value, Zone, printable, printable_lines};
 
 /// How long an application gets to take its last checkpoint.
@@ -48,6 +50,9 @@ impl Resume {
                 descriptor.setting(CHECKPOINT_URI).is_some(),
                 "--from, --drop-state and --allow-partial-state need checkpoints: SET stormcql.checkpoint.uri"
             );
+            if checkpoint_uri(&descriptor.settings).is_none() {
+                log::warn!("{key} has no effect, since {CHECKPOINT_URI} is empty");
+            }
             descriptor.settings.insert(key.to_lowercase(), value);
         }
         Ok(())

@@ -20,8 +20,6 @@ static ANY_SOURCE: Definition =
 pub struct SourceOptions {
     /// `onError = "fail"`.
     pub fail_on_reject: bool,
-    /// The name of the stream of rejected records.
-    pub rejects: Option<String>,
     /// In milliseconds; none if `off`.
     pub idle_timeout: Option<i64>,
     /// In milliseconds.
@@ -37,7 +35,6 @@ impl SourceOptions {
         let millis = |key| values.duration(key).map(|duration| duration.as_millis() as i64);
         Ok(SourceOptions {
             fail_on_reject: values.choice("onError") == Some("fail"),
-            rejects: values.text("rejects").map(String::from),
             idle_timeout: millis("idleTimeout"),
             max_future: millis("maxFuture"),
         })

@@ -1,7 +1,7 @@
 //! Which outputs stage their rows in the checkpoint store, and publish them once it is complete.
 
 use super::{Component, ComponentKind, Descriptor, OperatorKind, SinkSpec};
-use crate::settings::CHECKPOINT_URI;
+use crate::settings::checkpoint_uri;
 
 pub const DELIVERY: &str = "delivery";
 pub const AT_LEAST_ONCE: &str = "at-least-once";
@@ -24,7 +24,7 @@ impl Descriptor {
     /// An output that is to write exactly once, if there are no checkpoints to do that with.
     pub fn output_that_lacks_checkpoints(&self) -> Option<&Component> {
         let is_once = |it: &&Component| matches!(&it.kind, ComponentKind::Sink { spec, .. } if spec.is_exactly_once());
-        let has_none = self.setting(CHECKPOINT_URI).is_none_or(str::is_empty);
+        let has_none = checkpoint_uri(&self.settings).is_none();
         self.with_chained().find(is_once).filter(|_| has_none)
     }
 

@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 use crate::value::{Type, Value};
 
 pub use algebra::identical;
-pub use conversion::Conversion;
 pub use function::cast::convert;
 pub use function::{IN_UTC, scalar_functions, sql_functions};
 pub use program::Program;

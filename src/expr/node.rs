@@ -13,10 +13,12 @@ pub const MAX_TEXT_BYTES: usize = 16 << 20;
 
 type Closure<T> = Arc<dyn Fn(&[Value], &EvalContext) -> T + Send + Sync>;
 
-/// Columns and constants are not closures, so that a call can borrow them.
+/// Columns, their fields and constants are not closures, so that a call can borrow them.
 #[derive(Clone)]
 pub enum Node {
     Column(usize),
+    /// A column that is a ROW, and the place of one of its fields.
+    Field(usize, usize),
     Constant(Value),
     Context(ContextValue),
     Compute(Closure<Value>),
@@ -25,6 +27,12 @@ pub enum Node {
     /// Integer arithmetic, likewise.
     Int(Closure<Option<i32>>),
     Long(Closure<Option<i64>>),
+    Timestamp(Closure<Option<i64>>),
+}
+
+#[inline(always)]
+pub(super) fn field(of: &Value, index: usize) -> &Value {
+    of.parts().and_then(|parts| parts.get(index)).unwrap_or(&Value::Null)
 }
 
 impl Node {
@@ -45,12 +53,14 @@ impl Node {
     pub fn get<'a>(&'a self, row: &'a [Value], context: &EvalContext) -> Cow<'a, Value> {
         match self {
             Node::Column(index) => Cow::Borrowed(&row[*index]),
+            Node::Field(column, index) => Cow::Borrowed(field(&row[*column], *index)),
             Node::Constant(value) => Cow::Borrowed(value),
             Node::Context(wanted) => Cow::Owned(context.get(*wanted)),
             Node::Compute(f) => Cow::Owned(f(row, context)),
             Node::Test(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Boolean)),
             Node::Int(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Int)),
             Node::Long(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Long)),
+            Node::Timestamp(f) => Cow::Owned(f(row, context).map_or(Value::Null, Value::Timestamp)),
         }
     }
 
@@ -59,10 +69,11 @@ impl Node {
     pub fn integer(&self, row: &[Value], context: &EvalContext) -> Option<i64> {
         match self {
             Node::Column(index) => row[*index].as_integer(),
+            Node::Field(column, index) => field(&row[*column], *index).as_integer(),
             Node::Constant(value) => value.as_integer(),
             Node::Context(wanted) => context.get(*wanted).as_integer(),
             Node::Int(f) => f(row, context).map(i64::from),
-            Node::Long(f) => f(row, context),
+            Node::Long(f) | Node::Timestamp(f) => f(row, context),
             Node::Compute(f) => f(row, context).as_integer(),
             Node::Test(_) => None,
         }

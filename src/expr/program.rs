@@ -3,7 +3,7 @@
 use anyhow::{anyhow, ensure};
 
 use super::function::{IN_UTC, Typing, time};
-use super::node::{Call, Node};
+use super::node::{Call, Node, field};
 use super::{EvalContext, Expr, external, failure, function};
 use crate::value::{Type, Value, Zone};
 
@@ -31,6 +31,7 @@ impl Program {
     pub fn eval_into(&self, row: &[Value], context: &EvalContext, place: &mut Value) {
         match &self.0 {
             Node::Column(index) => place.clone_from(&row[*index]),
+            Node::Field(column, index) => place.clone_from(field(&row[*column], *index)),
             _ => self.compute_into(row, context, place),
         }
     }
@@ -45,6 +46,11 @@ impl Program {
                 Some(n) => place.set(Value::Long(n)),
                 None => place.set(Value::Null),
             },
+            Node::Timestamp(f) => match f(row, context) {
+                Some(millis) => place.set(Value::Timestamp(millis)),
+                None => place.set(Value::Null),
+            },
+            Node::Constant(value) => place.clone_from(value),
             Node::Context(wanted) => place.clone_from(&context.get(*wanted)),
             _ => place.set(self.eval(row, context)),
         }

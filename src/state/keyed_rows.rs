@@ -297,12 +297,9 @@ impl KeyedRows {
         std::mem::take(&mut self.restored)
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "only its size is ever asked")]
     pub fn len(&self) -> usize {
         self.headers.len() - self.free.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     pub fn bytes(&self) -> usize {

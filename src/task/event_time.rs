@@ -277,7 +277,6 @@ mod tests {
     fn watermarks() -> Watermarks {
         let options = SourceOptions {
             fail_on_reject: false,
-            rejects: None,
             idle_timeout: Some(100),
             max_future: Some(1000),
         };

@@ -9,7 +9,8 @@ use super::route::{KeyHash, owner};
 use super::{Metrics, Peer, Task};
 use crate::connector::{Reject, Sink};
 use crate::descriptor::{Component, Edge, Grouping, types_of};
-use crate::expr::{EvalContext, Program};
+use crate::expr::EvalContext;
+use crate::expr::list::ExprList;
 use crate::value::json_rows::{self, Repeats};
 use crate::value::{Block, RowKind, Value, Zone};
 
@@ -83,7 +84,7 @@ enum Routing {
     Fixed(usize),
     /// To this task until a batch has gone to it, and then to the next.
     InTurn(usize),
-    Keyed(Vec<Program>),
+    Keyed(ExprList),
 }
 
 impl Outputs {
@@ -156,13 +157,10 @@ impl Exits for Outputs {
 impl Batches {
     #[inline]
     fn add(&mut self, row: &[Value], full: &mut Vec<(Peer, Vec<u8>)>) {
-        let task = match &self.routing {
+        let task = match &mut self.routing {
             Routing::Fixed(task) | Routing::InTurn(task) => *task,
             Routing::Keyed(key) => {
-                let add = |hash: KeyHash, part: &Program| {
-                    part.with(row, &EvalContext::default(), |value| hash.add(value))
-                };
-                owner(key.iter().fold(KeyHash::default(), add).group(), self.open.len())
+                owner(KeyHash::of(key.eval(row, &EvalContext::default())).group(), self.open.len())
             }
         };
         let open = &mut self.open[task];
@@ -202,9 +200,7 @@ impl Routing {
         let tasks = receiver.parallelism;
         Ok(match &edge.grouping {
             Grouping::Fields { values, .. } if tasks > 1 => {
-                let types = types_of(&edge.columns);
-                let key = values.iter().map(|part| Program::new(part, &types, &receiver.zone));
-                Routing::Keyed(key.collect::<Result<_>>()?)
+                Routing::Keyed(ExprList::new(values, &types_of(&edge.columns), &receiver.zone)?)
             }
             Grouping::Shuffle => Routing::InTurn(sender % tasks),
             Grouping::Sender => Routing::Fixed(sender % tasks),

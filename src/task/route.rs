@@ -10,13 +10,18 @@ const _: () = assert!(crate::settings::MAX_TASKS <= KEY_GROUPS);
 pub struct KeyHash(u64);
 
 impl KeyHash {
+    #[inline(always)]
     pub fn of(key: &[Value]) -> KeyHash {
-        key.iter().fold(KeyHash::default(), KeyHash::add)
+        match *key {
+            // The usual key, for which the compiler then leaves all other types out.
+            [Value::Long(number)] => KeyHash::default().add(&Value::Long(number)),
+            _ => key.iter().fold(KeyHash::default(), KeyHash::add),
+        }
     }
 
     /// Values that are equal as keys hash alike.
-    #[inline]
-    pub fn add(self, value: &Value) -> KeyHash {
+    #[inline(always)]
+    fn add(self, value: &Value) -> KeyHash {
         KeyHash(stable_hash(self.0, value, |bytes| crc32fast::hash(bytes).into()))
     }
 

@@ -77,6 +77,8 @@ impl Value {
             Value::Int(n) => self.set(Value::Int(n)),
             Value::Double(x) => self.set(Value::Double(x)),
             Value::Timestamp(millis) => self.set(Value::Timestamp(millis)),
+            Value::Null => self.set(Value::Null),
+            Value::Row(ref fields) => self.set(Value::Row(fields.clone())),
             _ => self.set(source.clone()),
         }
     }

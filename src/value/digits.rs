@@ -62,19 +62,30 @@ pub fn count(text: &[u8], start: usize) -> Option<usize> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn write(number: i64, out: &mut Vec<u8>) {
     let size = number as u64;
     if size >= EIGHT_DIGITS * EIGHT_DIGITS {
-        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        return write_rare(number, out);
     }
     let first = split(if size < EIGHT_DIGITS { size } else { size / EIGHT_DIGITS });
     let zeros = (first.trailing_zeros() as usize / 8).min(7);
-    out.extend_from_slice(&((first | ZEROS) >> (8 * zeros)).to_le_bytes());
-    out.truncate(out.len() - zeros);
+    out.reserve(16);
+    let (start, room) = (out.len(), &mut out.spare_capacity_mut()[..16]);
+    room[..8].write_copy_of_slice(&((first | ZEROS) >> (8 * zeros)).to_le_bytes());
+    let mut length = 8 - zeros;
     if size >= EIGHT_DIGITS {
-        out.extend_from_slice(&(split(size % EIGHT_DIGITS) | ZEROS).to_le_bytes());
+        room[length..][..8]
+            .write_copy_of_slice(&(split(size % EIGHT_DIGITS) | ZEROS).to_le_bytes());
+        length += 8;
     }
+    // SAFETY: so many bytes of the room have just been written.
+    unsafe { out.set_len(start + length) }
+}
+
+#[inline(never)]
+fn write_rare(number: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
 #[cfg(test)]

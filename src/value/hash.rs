@@ -4,7 +4,7 @@ use super::{Value, canonical_float};
 
 /// Adds a value to a hash, with `of_bytes` for those that are no number. Values that are equal as
 /// keys hash alike.
-#[inline]
+#[inline(always)]
 pub fn stable_hash(hash: u64, value: &Value, of_bytes: fn(&[u8]) -> u64) -> u64 {
     let bits = match value {
         Value::Null => 0,

@@ -15,7 +15,7 @@ impl Value {
     }
 
     #[inline]
-    fn is_identical(&self, other: &Value) -> bool {
+    pub fn is_identical(&self, other: &Value) -> bool {
         use Value::*;
         self == other
             && match self {

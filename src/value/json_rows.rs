@@ -11,11 +11,16 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 
+use super::json::scanner::plain_length;
 use super::{Block, RowBuffer, Type, UTC, Value, digits};
 
 /// Appends a row to the rows in `out`.
 pub fn write(row: &[Value], out: &mut Vec<u8>) {
-    write_with(row, out, |_, value, out| write_value(value, out));
+    write_with(row, out, |_, value, out| match *value {
+        Value::Long(n) | Value::Timestamp(n) => digits::write(n, out),
+        Value::Int(n) => digits::write(n.into(), out),
+        _ => write_value(value, out),
+    });
 }
 
 /// Writes one batch's rows so that a long string which a column repeats is there only once.
@@ -100,9 +105,7 @@ fn write_rare(value: &Value, out: &mut Vec<u8>) {
 
 #[inline(always)]
 fn write_string(text: &str, out: &mut Vec<u8>) {
-    // No early exit, so that the compiler scans many bytes at once.
-    let special = |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\');
-    if text.bytes().fold(false, special) {
+    if plain_length(text.as_bytes()) < text.len() {
         serde_json::to_writer(out, text).expect("writing to memory cannot fail");
     } else {
         out.push(b'"');
@@ -126,7 +129,7 @@ impl<'a> Reader<'a> {
     }
 
     /// As many of the next rows as fit the buffer, until there are no more.
-    #[inline]
+    #[inline(never)]
     pub fn block<'b>(
         &mut self,
         types: &[Type],
@@ -158,7 +161,8 @@ impl<'a> Reader<'a> {
                 Type::Int if let Some(n) = self.short_integer() => {
                     value.set(Value::Int(n.try_into().ok()?))
                 }
-                _ => value.set(self.value(*ty)?),
+                Type::String if let Some(text) = self.plain_string() => value.set(text.into()),
+                _ => *value = self.value(*ty)?,
             }
         }
         self.skip(b']')
@@ -184,6 +188,15 @@ impl<'a> Reader<'a> {
         Some(number)
     }
 
+    /// Reads a string that has no escapes, and leaves anything else for `value`.
+    #[inline(always)]
+    fn plain_string(&mut self) -> Option<&'a str> {
+        let inside = self.text.get(self.at..)?.strip_prefix('"')?;
+        let (text, after) = inside.split_at_checked(plain_length(inside.as_bytes()))?;
+        after.starts_with('"').then(|| self.at += text.len() + 2).map(|()| text)
+    }
+
+    #[inline(never)]
     fn value(&mut self, ty: Type) -> Option<Value> {
         if self.peek()? == b'n' {
             return (self.word()? == "null").then_some(Value::Null);
@@ -259,15 +272,11 @@ impl<'a> Reader<'a> {
         rest.get(..length)
     }
 
-    #[inline(always)]
     fn string(&mut self) -> Option<Value> {
-        let quoted = self.text.get(self.at..)?;
-        let inside = quoted.strip_prefix('"')?;
-        let length = memchr::memchr2(b'"', b'\\', inside.as_bytes())?;
-        if inside.as_bytes()[length] == b'"' {
-            self.at += length + 2;
-            return Some(inside[..length].into());
+        if let Some(text) = self.plain_string() {
+            return Some(text.into());
         }
+        let quoted = self.text.get(self.at..).filter(|rest| rest.starts_with('"'))?;
         let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
         let text = strings.next()?.ok()?;
         self.at += strings.byte_offset();

@@ -40,7 +40,6 @@ pub use copy::Append;
 pub use decimal::{Decimal, Decimal128};
 pub use hash::stable_hash;
 pub use identity::identical_rows;
-pub use json::unescape_json;
 pub use names::{field_index, position_by_name};
 pub use nested::Needed;
 pub use number::parse_long;

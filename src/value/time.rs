@@ -273,7 +273,18 @@ pub fn parse_instants(text: &[u8], zone: &Zone) -> Option<Instants> {
 }
 
 /// Writes a number, with zeros before it up to `width` digits.
+#[inline]
 pub(super) fn write_padded(number: i64, width: usize, out: &mut Vec<u8>) {
+    match (number, width) {
+        (0..100, 2) => out.extend_from_slice(&two_digits(number)),
+        (0..10_000, 4) => {
+            out.extend_from_slice([number / 100, number % 100].map(two_digits).as_flattened())
+        }
+        _ => write_any_padded(number, width, out),
+    }
+}
+
+fn write_any_padded(number: i64, width: usize, out: &mut Vec<u8>) {
     if number < 0 {
         out.push(b'-');
     }

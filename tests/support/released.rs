@@ -1,11 +1,9 @@
 //! Running the fixtures that released versions left. tests/released/README.md says what one holds.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::value::RawValue;
 use tempfile::TempDir;
 
 use super::app::{App, finished_rows};
@@ -22,24 +20,7 @@ impl Fixture {
     pub fn copy(fixture: &str) -> Fixture {
         let folder = TempDir::new().unwrap();
         succeed(Command::new("cp").arg("-R").arg(path_of(fixture).join(".")).arg(folder.path()));
-        let copy = Fixture(folder);
-        copy.move_parts_from(&format!("/tmp/released/{fixture}/"));
-        copy
-    }
-
-    /// A sink's head names its hidden parts by their absolute paths, which are now in the copy.
-    fn move_parts_from(&self, origin: &str) {
-        for head in self.files("store/app/checkpoints/*/*.head") {
-            let text = fs::read_to_string(&head).unwrap();
-            if text.contains(origin) {
-                let old: BTreeMap<&str, &RawValue> = serde_json::from_str(&text).unwrap();
-                let body =
-                    old["body"].get().replace(origin, &format!("{}/", self.path().display()));
-                let (version, crc32) = (old["version"], crc32fast::hash(body.as_bytes()));
-                let new = format!(r#"{{"version":{version},"crc32":{crc32},"body":{body}}}"#);
-                fs::write(head, new).unwrap();
-            }
-        }
+        Fixture(folder)
     }
 
     pub fn files(&self, pattern: &str) -> Vec<PathBuf> {

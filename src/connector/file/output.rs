@@ -244,7 +244,10 @@ impl FileOutput {
     /// Publishes a complete checkpoint's closed parts, and with `cuts_back` its open ones too. It
     /// goes by the checkpoint alone, since rows have come since that was prepared.
     fn show(&mut self, prepared: &[String], cuts_back: bool) -> Result<Vec<Prepared>> {
-        let prepared = Vec::from_iter(prepared.iter().map(|text| Prepared::parse(text)));
+        let mut prepared = Vec::from_iter(prepared.iter().map(|text| Prepared::parse(text)));
+        if cuts_back {
+            self.destination.find_moved(&mut prepared)?;
+        }
         disk::publish(&prepared, cuts_back, &mut self.content)?;
         store::publish(&prepared, cuts_back, self.remote.as_ref(), &mut self.content)?;
         for entry in &prepared {

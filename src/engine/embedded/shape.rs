@@ -9,7 +9,7 @@ use crate::descriptor::{Component, ComponentKind, Descriptor, OperatorKind, Tap,
 use crate::expr::Expr;
 use crate::settings::{
     CHAINING, CHECKPOINT_INTERVAL, CHECKPOINT_URI, COMMON_PARALLELISM, PARALLELISM_OF,
-    PARTIAL_AGGREGATION,
+    PARTIAL_AGGREGATION, checkpoint_uri,
 };
 use crate::value::{Column, RowKind, Zone};
 
@@ -137,7 +137,7 @@ pub fn has_state(descriptor: &Descriptor) -> bool {
 
 /// A script without state has nothing to save, and so need not make its tuples wait.
 pub fn takes_checkpoints(descriptor: &Descriptor) -> bool {
-    has_state(descriptor) && descriptor.setting(CHECKPOINT_URI).is_some_and(|uri| !uri.is_empty())
+    has_state(descriptor) && checkpoint_uri(&descriptor.settings).is_some()
 }
 
 pub fn check_absolute(uri: &str) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::connector::has_relative_path;
 use crate::descriptor::{ComponentKind, Descriptor};
 use crate::engine::host::TaskId;
 use crate::properties::{conceal_env, fill_env};
-use crate::settings::{CHECKPOINT_URI, checkpoint_folder};
+use crate::settings::{CHECKPOINT_URI, checkpoint_folder, checkpoint_uri};
 use crate::user::OnStorm;
 
 #[derive(Deserialize)]
@@ -143,7 +143,7 @@ impl Handshake {
             };
             connector.with_env(env).is_ok_and(|filled| has_relative_path(&filled))
         });
-        let store = descriptor.setting(CHECKPOINT_URI).filter(|uri| !uri.is_empty());
+        let store = checkpoint_uri(&descriptor.settings);
         let store = store.and_then(|uri| checkpoint_folder(&fill_env(uri, env).ok()?).ok());
         let what = match component {
             Some(component) => format!("the `path` of {}", component.id),

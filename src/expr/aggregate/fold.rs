@@ -208,6 +208,6 @@ impl<F: Accumulator> Column for States<F> {
     }
 
     fn result(&mut self, slot: usize, out: &mut Value) -> isize {
-        self.change(slot, |function, state| out.clone_from(&function.result(state))).1
+        self.change(slot, |function, state| out.set(function.result(state))).1
     }
 }

@@ -1,16 +1,15 @@
 //! The aggregates that must know every value: DISTINCT and the percentiles.
 
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashMap;
+use hashbrown::{Equivalent, HashMap};
 
 use super::fold::{Accumulator, Exported, Place, Sign};
 use super::memory::{allocated, btree_bytes};
 use super::typing::as_double;
-use crate::value::{Row, Value, canonical_float, heap_bytes};
+use crate::value::{Append, Row, Value, canonical_float, heap_bytes};
 
 /// Gives `inner` each distinct list of arguments once, for as long as any row has it.
 #[derive(Clone)]
@@ -39,15 +38,33 @@ impl Kept {
     }
 }
 
-impl Borrow<[Value]> for Kept {
-    fn borrow(&self) -> &[Value] {
-        self.values()
+/// Arguments that are looked for.
+struct Sought<'a>(&'a [Value]);
+
+impl Hash for Sought<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.0 {
+            [Value::Long(number)] => state.write_i64(*number),
+            values => values.hash(state),
+        }
+    }
+}
+
+impl Equivalent<Kept> for Sought<'_> {
+    #[inline(always)]
+    fn equivalent(&self, kept: &Kept) -> bool {
+        match (self.0, kept) {
+            ([value], Kept::One(kept)) => value == kept,
+            (values, _) => values == kept.values(),
+        }
     }
 }
 
 impl Hash for Kept {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.values().hash(state);
+        Sought(self.values()).hash(state);
     }
 }
 
@@ -70,10 +87,10 @@ impl<F: Accumulator> Distinct<F> {
     /// Takes arguments in so many times, or out if that is negative.
     #[inline]
     fn count(&self, seen: &mut Seen<F::State>, args: &[Value], place: &Place, times: i64) {
-        match seen.counts.get_mut(args) {
+        match seen.counts.get_mut(&Sought(args)) {
             Some(count) if count.saturating_add(times) > 0 => *count = count.saturating_add(times),
             Some(_) => {
-                if let Some((kept, _)) = seen.counts.remove_entry(args) {
+                if let Some((kept, _)) = seen.counts.remove_entry(&Sought(args)) {
                     seen.kept_bytes -= kept.heap_bytes();
                     self.inner.fold(&mut seen.inner, kept.values(), place, Sign::Retract);
                 }
@@ -129,8 +146,8 @@ impl<F: Accumulator> Accumulator for Distinct<F> {
     }
 
     fn export(&self, seen: &Self::State, out: &mut Vec<Value>) {
-        out.push(Value::Long(seen.counts.len() as i64));
-        seen.counts.keys().for_each(|kept| out.extend_from_slice(kept.values()));
+        out.append_long(seen.counts.len() as i64);
+        seen.counts.keys().for_each(|kept| out.append_all(kept.values()));
     }
 
     fn result(&self, seen: &mut Self::State) -> Value {

@@ -1,6 +1,7 @@
 //! Comparisons, three-valued logic, and the functions that choose among their arguments.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 
@@ -88,6 +89,10 @@ fn decide(truths: impl IntoIterator<Item = Option<bool>>, decisive: bool) -> Opt
 fn comparison(call: Call, holds: impl Fn(Ordering) -> bool + Send + Sync + 'static) -> Compiled {
     let [a, b] = call.nodes();
     if matches!(call.types[0], Type::Int | Type::Long) || call.types[0].is_temporal() {
+        if let (Node::Column(column), Some(b)) = (&a, b.constant().and_then(Value::as_integer)) {
+            let column = *column;
+            return Ok(Node::test(move |row, _| Some(holds(row[column].as_integer()?.cmp(&b)))));
+        }
         return Ok(Node::test(move |row, cx| {
             let (a, b) = (a.integer(row, cx), b.integer(row, cx));
             Some(holds(a?.cmp(&b?)))
@@ -125,13 +130,18 @@ fn is_in(mut call: Call) -> Compiled {
 }
 
 fn case(call: Call) -> Compiled {
-    Ok(Node::compute(move |row, cx| {
-        let chosen = call.args.chunks(2).find_map(|branch| match branch {
+    fn chosen<'a>(call: &'a Call, row: &[Value], cx: &EvalContext) -> Option<&'a Node> {
+        call.args.chunks(2).find_map(|branch| match branch {
             [condition, result] => (condition.truth(row, cx) == Some(true)).then_some(result),
             otherwise => otherwise.first(),
-        });
-        Some(chosen?.get(row, cx).into_owned())
-    }))
+        })
+    }
+    Ok(match call.result {
+        Type::Timestamp => {
+            Node::Timestamp(Arc::new(move |row, cx| chosen(&call, row, cx)?.integer(row, cx)))
+        }
+        _ => Node::compute(move |row, cx| Some(chosen(&call, row, cx)?.get(row, cx).into_owned())),
+    })
 }
 
 /// The arguments that are not NULL.

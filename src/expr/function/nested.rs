@@ -167,7 +167,10 @@ fn field(call: Call) -> Compiled {
     let fits =
         |index: &usize| call.types[0].parts().get(*index).map(|it| it.ty) == Some(call.result);
     let index = index.filter(fits).ok_or("its ROW has no such field")?;
-    call.unary(move |row| row.parts()?.get(index).cloned())
+    match call.args[0] {
+        Node::Column(column) => Ok(Node::Field(column, index)),
+        _ => call.unary(move |row| row.parts()?.get(index).cloned()),
+    }
 }
 
 fn subscript(call: Call) -> Compiled {

@@ -81,10 +81,12 @@ impl DelimitedEncoder {
         let highest =
             self.syntax.separator().iter().fold(self.syntax.quote, |a, b| a.max(*b)).min(0x7F);
         let escape = self.syntax.escape.unwrap_or(b'\\');
-        let is_long = || String::from_utf8_lossy(text).encode_utf16().nth(LONGEST_BARE).is_some();
+        let is_long = || {
+            text.is_ascii() || String::from_utf8_lossy(text).encode_utf16().count() > LONGEST_BARE
+        };
         !(value.is_null() || value.ty().is_number() || value.ty() == Type::Boolean)
-            && (text.iter().any(|byte| *byte <= highest || *byte == escape)
-                || text.len() > LONGEST_BARE && is_long())
+            && (text.len() > LONGEST_BARE && is_long()
+                || text.iter().any(|byte| *byte <= highest || *byte == escape))
     }
 
     fn write_timestamp(

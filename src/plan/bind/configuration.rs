@@ -72,7 +72,7 @@ impl Configuration {
         if it.dialect == Dialect::Sql {
             remarks.extend(it.too_late(statements));
         }
-        if it.get(settings::CHECKPOINT_URI).is_none() {
+        if it.get(settings::CHECKPOINT_URI).is_none_or(str::is_empty) {
             remarks.extend(sets.filter_map(|set| flink_settings::lacks_folder(&set.key)));
         }
         let zone = it.get(settings::TIMEZONE).and_then(|name| Zone::named(name).ok());

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 
 use crate::descriptor::user::STORM_BOLT;
 use crate::descriptor::{Component, ComponentKind, Descriptor, Grouping, OperatorKind};
-use crate::settings::{CHAINING, CHECKPOINT_URI, COMMON_PARALLELISM, PARALLELISM_OF};
+use crate::settings::{CHAINING, COMMON_PARALLELISM, PARALLELISM_OF, checkpoint_uri};
 use crate::value::ROW_KIND;
 
 /// With `stormcql.chaining = true`, moves sinks into the components that feed them.
 pub(super) fn chain_sinks(descriptor: &mut Descriptor) {
     // A source reads ahead of its barriers, so a sink beside it could not take part in them.
-    if !descriptor.flag(CHAINING) || descriptor.setting(CHECKPOINT_URI).is_some() {
+    if !descriptor.flag(CHAINING) || checkpoint_uri(&descriptor.settings).is_some() {
         return;
     }
     for component in std::mem::take(&mut descriptor.components) {

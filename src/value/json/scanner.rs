@@ -225,7 +225,10 @@ pub fn plain_length(text: &[u8]) -> usize {
             return index * 16 + length;
         }
     }
-    blocks.len() * 16 + tail.iter().take_while(|it| !matches!(it, b'"' | b'\\' | ..0x20)).count()
+    match text.last_chunk() {
+        Some(last) => text.len() - 16 + plain_start(last).min(16),
+        None => tail.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count(),
+    }
 }
 
 /// As `plain_length`, but 16 or more if the block has no such byte.

@@ -27,6 +27,7 @@ fn write_items(
     let date = CivilDate::of(wall.days);
     for item in items {
         match *item {
+            Item::Literal(c) if c.is_ascii() => out.push(c as u8),
             Item::Literal(c) => out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
             Item::Bracketed(ref inner) => {
                 // As SimpleDateFormat does. Nothing tells `ss[SSS]` as text from an optional part.

@@ -32,6 +32,12 @@ pub trait Destination {
         false
     }
 
+    /// Has a checkpoint's entries name the parts that are here, if they were written elsewhere and
+    /// the folder has been moved since. They would pass for published, and then be discarded.
+    fn find_moved(&self, _prepared: &mut [Prepared]) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes this task's open parts, and all that was hidden in earlier generations.
     fn discard(&mut self, own: Vec<OpenPart>, generation: u64) -> Result<()>;
 

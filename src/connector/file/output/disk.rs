@@ -116,6 +116,19 @@ impl Destination for Disk {
         dropped.try_for_each(|part| part.remove()).with_context(|| failure(&self.root))
     }
 
+    fn find_moved(&self, prepared: &mut [Prepared]) -> Result<()> {
+        let parts = Hidden::all(&self.root, &self.owner).with_context(|| failure(&self.root))?;
+        let here = BTreeMap::from_iter(parts.iter().map(|it| (it.path.file_name(), &it.path)));
+        for entry in prepared {
+            if let Prepared::Closed(path) | Prepared::Spanning { path, .. } = entry
+                && let Some(found) = here.get(&Path::new(path).file_name())
+            {
+                *path = found.to_string_lossy().into_owned();
+            }
+        }
+        Ok(())
+    }
+
     fn notes(&self) -> Result<Vec<(String, i64)>> {
         let files = hidden_files(&self.root).with_context(|| failure(&self.root))?;
         Ok(files.iter().filter_map(|path| self.parse_note(path)).collect())

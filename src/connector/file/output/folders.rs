@@ -23,6 +23,8 @@ pub struct Partitioning {
     /// The columns that are left for the files.
     kept: Vec<usize>,
     text: Vec<u8>,
+    /// The last row's values and folder, which most rows share.
+    last: Option<(Vec<Value>, String)>,
     has_warned: bool,
 }
 
@@ -42,7 +44,14 @@ impl Partitioning {
             kept.retain(|it| *it != index);
             levels.push((index, columns[index].clone()));
         }
-        Ok(Partitioning { levels, null: None, kept, text: Vec::new(), has_warned: false })
+        Ok(Partitioning {
+            levels,
+            null: None,
+            kept,
+            text: Vec::new(),
+            last: None,
+            has_warned: false,
+        })
     }
 
     /// The error says why the SerDe's files would not read back without the folders' columns.
@@ -84,6 +93,23 @@ impl Partitioning {
     /// Sets `folder` to the row's. The error is the reason to reject the row.
     pub fn name(&mut self, row: &[Value], zone: &Zone, folder: &mut String) -> Result<(), String> {
         folder.clear();
+        let values = self.levels.iter().map(|(place, _)| &row[*place]);
+        if let Some((last, name)) = &self.last
+            && values.clone().zip(last).all(|(value, last)| value.is_identical(last))
+        {
+            folder.push_str(name);
+            return Ok(());
+        }
+        let (mut last, mut name) = self.last.take().unwrap_or_default();
+        last.clear();
+        last.extend(values.cloned());
+        self.spell(row, zone, folder)?;
+        name.clone_from(folder);
+        self.last = Some((last, name));
+        Ok(())
+    }
+
+    fn spell(&mut self, row: &[Value], zone: &Zone, folder: &mut String) -> Result<(), String> {
         for (index, column @ Column { name, .. }) in &self.levels {
             if !folder.is_empty() {
                 folder.push('/');

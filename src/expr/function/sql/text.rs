@@ -294,8 +294,12 @@ fn split_index(s: &Value, separator: &Value, n: &Value) -> Option<Value> {
         Value::Long(code) => s.split(char::from(u8::try_from(*code).ok()?)).nth(n),
         _ => match separator.as_str()? {
             "" => s.split(char::is_whitespace).nth(n),
-            // Searching for a character needs no preparing.
-            separator if let Ok(c) = separator.parse::<char>() => s.split(c).nth(n),
+            // Searching for a byte needs no preparing.
+            separator if let [byte] = *separator.as_bytes() => {
+                let mut ends = memchr::memchr_iter(byte, s.as_bytes());
+                let start = n.checked_sub(1).map_or(Some(0), |it| Some(ends.nth(it)? + 1))?;
+                s.get(start..ends.next().unwrap_or(s.len()))
+            }
             separator => s.split(separator).nth(n),
         },
     };

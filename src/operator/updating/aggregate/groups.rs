@@ -28,6 +28,9 @@ impl Groups {
     /// Writes the results that were last sent for a group, which is about to be sent again.
     pub fn take_sent(&mut self, slot: Slot, results: &mut [Value]) {
         self.table.accumulators.results(slot as usize, results);
+        if self.unsent.is_empty() {
+            return;
+        }
         for aggregate in self.unsent.remove(&slot).unwrap_or_default() {
             results[aggregate] = Value::Null;
         }
