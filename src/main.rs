@@ -18,5 +18,6 @@ fn main() -> std::process::ExitCode {
     // Its clean-up at exit would free their state a second time. Only its first call can stop that.
     // SAFETY: the settings may be null.
     unsafe { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, std::ptr::null()) };
+    allocator::allow_huge_pages();
     stormcql::cli::main()
 }

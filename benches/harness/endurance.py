@@ -12,7 +12,7 @@ from .engines import Bench
 from .probes import MB, Figures
 from .setup import call
 from .watch import BenchError, failure, family, started, workers
-from .workload import QUERIES, Data
+from .workload import QUERIES
 
 _STALL_SECONDS = 90
 # At the rate of one short run. A long one goes up to four times as fast.
@@ -111,10 +111,7 @@ def checkpoints(bench: Bench) -> Figures:
     """The tumbling totals would end within the default interval, so they read each file many times over."""
     query = QUERIES["tumble"]
     copies = math.ceil(_CHECKPOINTED_SECONDS / bench.run("stormcql", query, bench.data)[0].seconds)
-    data = Data(bench.scratch("repeated"), {"bid": copies * bench.data.rows["bid"]})
-    (data.folder / "bid").mkdir()
-    for copy, path in enumerate(bench.data.files("bid") * copies):
-        (data.folder / f"bid/part-{copy:04}.csv").hardlink_to(path)
+    data = bench.repeated(copies)
     saving = replace(bench, settings=[*bench.settings, "stormcql.checkpoint.uri={scratch}/store"])
     # In this order, so that a machine that is getting faster or slower favours neither.
     runs = [it.run("stormcql", query, data) for it in (bench, saving, saving, bench)]

@@ -1,13 +1,15 @@
 """Runs one query once on one engine."""
 
 import contextlib
+import os
 import shutil
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from .flink import Flink, peer_jvm
 from .setup import Setup, call, say
 from .watch import Command, Measurement, Stopwatch, failure, started
 from .workload import BENCHES, ROOT, Data, Query
@@ -25,6 +27,7 @@ class Broker:
 @dataclass
 class Bench:
     setup: Setup
+    flink: Flink
     data: Data
     # A tenth as much. The JVM peers run it first, unmeasured, to have their code compiled.
     warm_up: Data
@@ -51,39 +54,55 @@ class Bench:
         return [self.setup.stormcql, subcommand, folder / "query.cql", *settings, *engine]
 
     def _command(self, engine: str, query: Query, data: Data, folder: Path) -> Command:
-        rounds = [(self.warm_up, folder / "warm-up"), (data, folder / "results")]
-        peer_jvm = ["java", f"-Xms{query.peer_heap}", f"-Xmx{query.peer_heap}", "-XX:+UseParallelGC"]
-        temporary = f"-Djava.io.tmpdir={folder}"
         if engine == "stormcql":
             return self.stormcql("run", query.cql_script(data, folder / "results", self.broker.address), folder)
         if engine == "loop":
             return [self.setup.tools, "loop", query.name, data.folder / "bid", folder / "results"]
-        if engine == "java":
-            shutil.copy(ROOT / "storm-conf/local.yaml", folder / "storm.yaml")
-            logging = f"-Dlog4j.configurationFile={ROOT / 'storm-conf/log4j2-local.xml'}"
-            folders = [path for source, out in rounds for path in (source.folder / "bid", out)]
-            class_path = f"{folder}:{self.setup.java}"
-            return [*peer_jvm, temporary, logging, "-cp", class_path, "Topologies", query.name, *folders]
-        scripts = [out.with_suffix(".sql") for _, out in rounds]
-        for script, (source, out) in zip(scripts, rounds, strict=True):
-            script.write_text(query.flink_script(source, out, self.broker.address, self.flink_settings))
-        logging = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return [*peer_jvm, temporary, logging, "-cp", self.setup.flink, "FlinkSql", *scripts]
+        shutil.copy(ROOT / "storm-conf/local.yaml", folder / "storm.yaml")
+        logging = f"-Dlog4j.configurationFile={ROOT / 'storm-conf/log4j2-local.xml'}"
+        folders = [self.warm_up.folder / "bid", folder / "warm-up", data.folder / "bid", folder / "results"]
+        java = [*peer_jvm(query.peer_heap, folder), logging, "-cp", f"{folder}:{self.setup.java}"]
+        return [*java, "Topologies", query.name, *folders]
+
+    def _start_flink(self, query: Query, data: Data, out: Path) -> int:
+        script = out.with_suffix(".sql")
+        script.write_text(query.flink_script(data, out, self.broker.address, self.flink_settings))
+        return self.flink.start(script, query.peer_heap)
 
     def run(self, engine: str, query: Query, data: Data) -> tuple[Measurement, str]:
         """Gives what the run took, and the digest of its results."""
-        is_checked_apart = query.discards and not data.is_warm_up
-        digest = self.run(engine, query, self.warm_up)[1] if is_checked_apart and engine == "stormcql" else ""
         folder = self.scratch()
-        command, log = self._command(engine, query, data, folder), folder / "log"
+        log = folder / "log"
+        if engine == "flink":
+            self._start_flink(query, self.warm_up, folder / "warm-up")
+            self.flink.is_done(wait=None)
+        elif query.discards:
+            script = query.cql_script(self.warm_up, folder / "warm-up", self.broker.address)
+            call(replace(self, engine="direct").stormcql("run", script, folder))
+        digest = self.setup.digest(folder / "warm-up") if query.discards else ""
+        shutil.rmtree(folder / "warm-up", ignore_errors=True)
+        # What earlier runs have left unwritten would hold up this one's checkpoints.
+        os.sync()
         inputs = self.broker.segments(data) if query.kafka else query.files(data)
         load(inputs)
         stopwatch = Stopwatch(inputs, None if query.discards else folder / "results")
-        with started(command, log, self.environment) as process:
-            measurement = stopwatch.measure(process.pid, lambda: process.poll() is not None)
-        if process.returncode != 0 or measurement is None:
-            raise failure(f"{engine} failed on {query.name}", log)
-        return measurement, digest or self.setup.digest(folder / ("warm-up" if is_checked_apart else "results"))
+        if engine == "flink":
+            measurement = stopwatch.measure(self._start_flink(query, data, folder / "results"), self.flink.is_done)
+        else:
+            with started(self._command(engine, query, data, folder), log, self.environment) as process:
+                measurement = stopwatch.measure(process.pid, lambda: process.poll() is not None)
+            measurement = measurement if process.returncode == 0 else None
+        if measurement is None:
+            raise failure(f"{engine} failed on {query.name}", self.flink.log if engine == "flink" else log)
+        return measurement, digest or self.setup.digest(folder / "results")
+
+    def repeated(self, copies: int) -> Data:
+        """The bids so many times over. The copies have the same times, and so the same windows."""
+        data = Data(self.scratch("repeated"), {"bid": copies * self.data.rows["bid"]})
+        (data.folder / "bid").mkdir()
+        for copy, path in enumerate(self.data.files("bid") * copies):
+            (data.folder / f"bid/part-{copy:04}.csv").hardlink_to(path)
+        return data
 
     @contextlib.contextmanager
     def cluster(self, folder: Path) -> Iterator[tuple[int, dict[str, str]]]:

@@ -1,5 +1,6 @@
 """The measurements that are of stormcql alone. Each gives its figures by name."""
 
+import math
 import os
 import resource
 import select
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from . import many_files
-from .engines import Bench, load
+from .engines import Bench
 from .setup import call
 from .watch import BenchError, Stopwatch, failure, started, workers
 from .workload import QUERIES, Data, Query
@@ -18,11 +19,14 @@ from .workload import QUERIES, Data, Query
 Figures = dict[str, float]
 MB = 1e6
 
-_RATE, _WARM_SECONDS, _TIMED_SECONDS, _IDLE_SECONDS = 1000, 10, 10, 10
+_RATE, _WARM_SECONDS, _TIMED_SECONDS, _IDLE_SECONDS = 1000, 10, 10, 5
+_CLUSTER_SECONDS = 40
 _ECHO = """
+SET stormcql.checkpoint.uri = "store";
+SET stormcql.checkpoint.interval = "2 s";
 CREATE INPUT STREAM pings (sent LONG) SOURCE ConsoleInput;
 CREATE OUTPUT STREAM echoes SINK ConsoleOutput;
-INSERT INTO echoes SELECT sent FROM pings;
+INSERT INTO echoes SELECT max(sent) FROM pings[ROWS 10 SLIDE];
 """
 
 
@@ -134,9 +138,10 @@ def function(bench: Bench) -> Figures:
 
 
 def cluster(bench: Bench) -> Figures:
-    """The tumbling totals on ZooKeeper, Nimbus, a supervisor and two workers, all on this machine."""
+    """The tumbling totals in local mode, and on ZooKeeper, Nimbus, a supervisor and two workers on this machine."""
     query, setup = QUERIES["tumble"], bench.setup
-    expected = bench.run("loop", query, bench.data)[1]
+    data = bench.repeated(math.ceil(_CLUSTER_SECONDS / bench.run("stormcql", query, bench.data)[0].seconds))
+    local, expected = bench.run("stormcql", query, data)
     folder = bench.scratch()
     results, log = folder / "results", folder / "log"
     checked = time.monotonic()
@@ -151,19 +156,22 @@ def cluster(bench: Bench) -> Figures:
         return is_finished and all(time.time() - part.stat().st_mtime > 3 for part in parts)
 
     with bench.cluster(folder) as (root, env):
-        load(bench.data.files("bid"))
-        stopwatch = Stopwatch(bench.data.files("bid"), results)
-        submit = bench.stormcql("submit", query.cql_script(bench.data, results), folder)
+        stopwatch = Stopwatch(data.files("bid"), results)
+        submit = bench.stormcql("submit", query.cql_script(data, results), folder)
         # Reading cannot begin until a worker's JVM is up, which is long after `submit` returns.
         call([*submit, "--set=streaming.storm.worker.number=2"], env)
         measurement = stopwatch.measure(root, is_done)
     if measurement is None or setup.digest(results) != expected:
-        raise failure("the cluster's results differ from the plain loop's", log)
-    rate = query.rows(bench.data) / measurement.seconds / 1e6
-    return {"Tumbling totals on a two-worker cluster (million rows a second)": rate}
+        raise failure("the cluster's results differ from local mode's", log)
+    totals = "Tumbling totals on a two-worker cluster"
+    return {
+        f"{totals} (million rows a second)": query.rows(data) / measurement.seconds / 1e6,
+        f"{totals}, against local mode (×)": local.seconds / measurement.seconds,
+        f"{totals}: the time that they take longer (s)": measurement.seconds - local.seconds,
+    }
 
 
-def _usage(bench: Bench, script: str, ending: str) -> resource.struct_rusage:
+def direct_usage(bench: Bench, script: str, ending: str) -> resource.struct_rusage:
     """What a run on the direct engine takes. Its log must have these words."""
     folder = bench.scratch()
     with started(replace(bench, engine="direct").stormcql("run", script, folder), folder / "log", {}) as process:
@@ -182,7 +190,7 @@ def width(bench: Bench) -> Figures:
         script = f"""SET streaming.common.parallel.number = {tasks};
             CREATE INPUT STREAM s (ts LONG, k STRING) WATERMARK ts SOURCE FileInput PROPERTIES (path = r'{row}');
             SELECT k, count(*) FROM s[TUMBLE 1 MINUTE] GROUP BY k"""
-        usage = _usage(bench, script, "1 written")
+        usage = direct_usage(bench, script, "1 written")
         figures[f"CPU for one row at parallelism {tasks}, on the direct engine (s)"] = usage.ru_utime + usage.ru_stime
     return figures
 
@@ -197,7 +205,7 @@ def state_limit(bench: Bench) -> Figures:
         script = f"""SET stormcql.state.maxBytes = {int(100 * MB)};
             CREATE INPUT STREAM s (n LONG) SOURCE FileInput PROPERTIES (path = r'{rows}');
             SELECT {aggregate} FROM s{window} GROUP BY n HAVING count(*) > 1"""
-        peak = _usage(bench, script, "past stormcql.state.maxBytes").ru_maxrss * 1024
+        peak = direct_usage(bench, script, "past stormcql.state.maxBytes").ru_maxrss * 1024
         figures[f"Peak memory of `{aggregate}` under a limit of 100 MB (MB)"] = peak / MB
     return figures
 

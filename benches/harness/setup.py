@@ -12,6 +12,7 @@ from .workload import BENCHES, ROOT, Data
 
 STORM_VERSION = "2.8.3"
 KAFKA_VERSION = "4.3.2"
+DUCKDB_VERSION = "2.0.1"
 _CLONE_NEWNET = 0x40000000
 
 
@@ -91,6 +92,14 @@ class Setup:
     def kafka(self) -> str:
         pom, version = ROOT / "tests/support/kafka-pom.xml", f"-Dkafka.version={KAFKA_VERSION}"
         return str(self._jars(f"kafka-{KAFKA_VERSION}/lib", pom, version) / "*")
+
+    @cached_property
+    def duckdb(self) -> Path:
+        """A Python that has it."""
+        call([sys.executable, "-m", "venv", self.work / "python"])
+        python = self.work / "python/bin/python"
+        call([python, "-m", "pip", "install", "--quiet", f"duckdb=={DUCKDB_VERSION}"])
+        return python
 
     def data(self, events: int, nested: bool) -> tuple[Data, Data]:
         """So many events, and a tenth of that to warm up on."""

@@ -131,9 +131,9 @@ class Stopwatch:
 
     def measure(self, root: int, is_done: Callable[[], bool]) -> Measurement | None:
         """Follows a family of processes until it is done. Gives none if it read or wrote nothing."""
-        cpu: dict[int, float] = {}
+        cpu = {pid: it.cpu for pid, it in family(root).items()}
         # The time, the CPU seconds so far, all the memory, and the largest worker's.
-        samples = [(time.time(), 0.0, 0, 0)]
+        samples = [(time.time(), sum(cpu.values()), 0, 0)]
         pids, scanned = [root], 0.0
         try:
             while not is_done():

@@ -56,17 +56,28 @@ impl Shortcut {
             Shortcut::None => return false,
             Shortcut::String => {
                 let is_text = |text: &&str| !text.is_empty() && !dialect.is_null(text.as_bytes());
-                return text.get(start..end).filter(is_text).map(|it| *slot = it.into()).is_some();
+                return text
+                    .get(start..end)
+                    .filter(is_text)
+                    .map(|it| slot.set_string(it))
+                    .is_some();
             }
             _ => {}
         }
         let Some(number) = digits::read(text.as_bytes(), start, end) else { return false };
+        self.take(number, end - start, slot)
+    }
+
+    /// As `read`, for a number of so many digits.
+    #[inline(always)]
+    pub fn take(self, number: i64, length: usize, slot: &mut Value) -> bool {
         match self {
             Shortcut::Long => slot.set_long(number),
-            Shortcut::AnyDigits(most) => return end - start <= most.into(),
+            Shortcut::AnyText => {}
+            Shortcut::AnyDigits(most) => return length <= most.into(),
             Shortcut::UsualTimestamp if !plausible::USUAL.contains(&number) => return false,
             Shortcut::UsualTimestamp | Shortcut::Timestamp => slot.set(Value::Timestamp(number)),
-            _ if number <= i32::MAX.into() => slot.set(Value::Int(number as i32)),
+            Shortcut::Int if number <= i32::MAX.into() => slot.set(Value::Int(number as i32)),
             _ => return false,
         }
         true

@@ -59,6 +59,14 @@ impl Value {
         }
     }
 
+    #[inline(always)]
+    pub fn set_string(&mut self, text: &str) {
+        if self.may_own_memory() {
+            self.release();
+        }
+        mem::forget(mem::replace(self, text.into()));
+    }
+
     /// It lists those that do not, so that a new variant cannot leak.
     #[inline(always)]
     fn may_own_memory(&self) -> bool {
@@ -78,9 +86,20 @@ impl Value {
             Value::Double(x) => self.set(Value::Double(x)),
             Value::Timestamp(millis) => self.set(Value::Timestamp(millis)),
             Value::Null => self.set(Value::Null),
-            Value::Row(ref fields) => self.set(Value::Row(fields.clone())),
+            Value::String(ref text) => {
+                self.share(source, text.is_heap_allocated().then(|| text.clone()))
+            }
+            Value::Row(ref fields) => self.share(source, fields.clone()),
             _ => self.set(source.clone()),
         }
+    }
+
+    /// Copies `source` where it lies. `share` is the clone of whatever memory it points to.
+    #[inline(always)]
+    fn share<T>(&mut self, source: &Value, share: T) {
+        mem::forget(share);
+        // SAFETY: a clone has the same bytes, and the count of references has been raised for it.
+        self.set(unsafe { std::ptr::read(source) });
     }
 }
 

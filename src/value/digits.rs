@@ -52,13 +52,22 @@ pub fn read(text: &[u8], start: usize, end: usize) -> Option<i64> {
     }
 }
 
-/// How many digits come from `start` on, if that is fewer than 16 and not too near the text's end.
+/// The number that `text` starts with and its length, if that is 1 to 15 digits. It also gives none
+/// too near the end of `text`.
 #[inline(always)]
-pub fn count(text: &[u8], start: usize) -> Option<usize> {
-    let in_word = |at| Some(non_digits(word(text, at)?).trailing_zeros() as usize / 8);
-    match in_word(start)? {
-        8 => in_word(start + 8).filter(|more| *more < 8).map(|more| 8 + more),
-        count => Some(count),
+pub fn leading(text: &[u8]) -> Option<(i64, usize)> {
+    const POWERS: [i64; 8] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000];
+    let text = text.first_chunk::<16>()?;
+    let (first, second) = (word(text, 0)?, word(text, 8)?);
+    let count = |word| non_digits(word).trailing_zeros() as usize / 8;
+    match count(first) {
+        0 => None,
+        length @ ..8 => Some((join(first << (64 - 8 * length)), length)),
+        _ => {
+            let more = count(second);
+            let high = join(first) * POWERS.get(more)?;
+            Some((high + join(second << (56 - 8 * more) << 8), 8 + more))
+        }
     }
 }
 
@@ -101,7 +110,8 @@ mod tests {
                 .collect();
             let (start, length) = (random.usize(..4), random.usize(..19));
             let digits = text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-            assert_eq!(count(&text, start), Some(digits).filter(|digits| *digits < 16));
+            let number = String::from_utf8_lossy(&text[start..start + digits]).parse().ok();
+            assert_eq!(leading(&text[start..]), number.zip((digits < 16).then_some(digits)));
             let field = String::from_utf8_lossy(&text[start..start + length]);
             let expected = field.parse().ok().filter(|_| length <= digits.min(16));
             assert_eq!(read(&text, start, start + length), expected, "{field}");

@@ -161,7 +161,7 @@ impl<'a> Reader<'a> {
                 Type::Int if let Some(n) = self.short_integer() => {
                     value.set(Value::Int(n.try_into().ok()?))
                 }
-                Type::String if let Some(text) = self.plain_string() => value.set(text.into()),
+                Type::String if let Some(text) = self.plain_string() => value.set_string(text),
                 _ => *value = self.value(*ty)?,
             }
         }
@@ -181,10 +181,8 @@ impl<'a> Reader<'a> {
     /// Reads the usual kind of integer, and leaves any other for `value`.
     #[inline(always)]
     fn short_integer(&mut self) -> Option<i64> {
-        let text = self.text.as_bytes();
-        let end = self.at + digits::count(text, self.at)?;
-        let number = digits::read(text, self.at, end)?;
-        self.at = end;
+        let (number, length) = digits::leading(self.text.as_bytes().get(self.at..)?)?;
+        self.at += length;
         Some(number)
     }
 

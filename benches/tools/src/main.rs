@@ -4,6 +4,7 @@ mod digest;
 mod events;
 mod generate;
 mod loops;
+mod parse;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,10 @@ fn main() -> Result<()> {
         ["events", events, folder] => events::run(events.parse()?, Path::new(folder)),
         ["loop", query, bids, out] => loops::run(query, Path::new(bids), Path::new(out)),
         ["digest", folder] => digest::run(Path::new(folder)),
-        _ => {
-            Err("usage: generate|events EVENTS FOLDER | loop QUERY BIDS OUT | digest FOLDER".into())
-        }
+        ["parse", parser, folder] => parse::run(parser, Path::new(folder)),
+        _ => Err("usage: generate|events EVENTS FOLDER | loop QUERY BIDS OUT | digest FOLDER \
+            | parse CRATE FOLDER"
+            .into()),
     }
 }
 

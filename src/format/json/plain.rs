@@ -63,6 +63,10 @@ impl Between {
         match rest.first_chunk() {
             Some(head) if u128::from_le_bytes(*head) & self.mask != self.head => false,
             Some(_) if self.text.len() <= 16 => true,
+            Some(_) if self.text.len() <= 32 => {
+                rest.get(..self.text.len()).and_then(<[u8]>::last_chunk)
+                    == self.text.last_chunk::<16>()
+            }
             _ => rest.starts_with(&self.text),
         }
     }
@@ -144,13 +148,17 @@ impl Shapes {
             };
             ways = &self.forks[fork];
             let Some(index) = cell else {
-                at = usual_end(text.as_bytes(), at).or_else(|| any_end(text, at))?;
+                let (rest, mut nowhere) = (text.as_bytes().get(at..)?, Value::Null);
+                at = match quoted(rest).or_else(|| number(Shortcut::AnyText, rest, &mut nowhere)) {
+                    Some(length) => at + length,
+                    None => any_end(text, at)?,
+                };
                 continue;
             };
             let place = if index < width { &mut row[index] } else { &mut self.values[index] };
             let cell = &self.cells[index];
             at = match read_usual(cell, fields, text, at, place) {
-                Some(end) => end,
+                Some(length) => at + length,
                 None => read_any(cell, (index < width).then_some(index), fields, text, at, place)?,
             };
         };
@@ -165,20 +173,21 @@ impl Shapes {
     }
 }
 
-/// The end of a string without escapes, or of a short whole number above zero.
+/// The length of the string that the text starts with, if it has no escapes.
 #[inline(always)]
-fn usual_end(text: &[u8], at: usize) -> Option<usize> {
-    match text.get(at..)? {
-        [b'"', rest @ ..] => {
-            let length = plain_length(rest);
-            (*rest.get(length)? == b'"').then_some(at + length + 2)
-        }
-        [b'1'..=b'9', ..] | [b'0', b',' | b'}', ..] => {
-            let end = at + digits::count(text, at)?;
-            (!matches!(text.get(end)?, b'.' | b'e' | b'E')).then_some(end)
-        }
-        _ => None,
-    }
+fn quoted(text: &[u8]) -> Option<usize> {
+    let inside = text.strip_prefix(b"\"")?;
+    let length = plain_length(inside);
+    (*inside.get(length)? == b'"').then_some(length + 2)
+}
+
+/// Reads the short whole number that the text starts with, and gives its length.
+#[inline(always)]
+fn number(shortcut: Shortcut, text: &[u8], place: &mut Value) -> Option<usize> {
+    let (number, length) = digits::leading(text)?;
+    let is_whole = *text.get(length)? != b'.' && text[length] | 0x20 != b'e';
+    let is_json = text[0] != b'0' || length == 1;
+    (is_whole && is_json && shortcut.take(number, length, place)).then_some(length)
 }
 
 /// The end of any value that lies on one line.
@@ -190,6 +199,7 @@ fn any_end(text: &str, at: usize) -> Option<usize> {
     (!is_cut).then_some(span.end)
 }
 
+/// Gives the value's length.
 #[inline(always)]
 fn read_usual(
     cell: &Cell,
@@ -198,24 +208,24 @@ fn read_usual(
     at: usize,
     place: &mut Value,
 ) -> Option<usize> {
-    let end = usual_end(text.as_bytes(), at)?;
-    if text.as_bytes()[at] != b'"' {
-        return cell.shortcut.read(dialect, text, at, end, place).then_some(end);
+    let rest = text.as_bytes().get(at..)?;
+    if *rest.first()? != b'"' {
+        return number(cell.shortcut, rest, place);
     }
+    let length = quoted(rest)?;
     match cell.shortcut {
         Shortcut::AnyText => {}
         Shortcut::String => {
-            let inside = text.get(at + 1..end - 1).filter(|it| !dialect.is_null(it.as_bytes()))?;
-            place.set(inside.into());
+            let inside = text.get(at + 1..at + length - 1)?;
+            (!dialect.is_null(inside.as_bytes())).then(|| place.set_string(inside))?;
         }
         _ if cell.is_time => {
-            let inside = &text.as_bytes()[at + 1..end - 1];
-            let time = parse_instants(inside, cell.column.zone(&dialect.zone))?;
+            let time = parse_instants(&rest[1..length - 1], cell.column.zone(&dialect.zone))?;
             place.set(Value::Timestamp(Some(time.later).filter(|it| *it == time.earlier)?));
         }
         _ => return None,
     }
-    Some(end)
+    Some(length)
 }
 
 /// Has the general way read one value. `column` is its place in the row, unless it is a field.

@@ -2,6 +2,7 @@
 
 mod binary;
 mod json;
+mod json_shapes;
 mod random;
 mod saved_files;
 mod text;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::unescape_json;
-use crate::value::{digits, excerpt};
+use crate::value::excerpt;
 
 /// Arrays and objects may lie this deep within each other.
 const DEEPEST: usize = 512;
@@ -201,9 +201,7 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Result<(), Fault> {
-        let count = digits::count(self.text, self.at).unwrap_or_else(|| {
-            self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count()
-        });
+        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         self.at += count;
         if count > 0 { Ok(()) } else { Err(Fault::Syntax) }
     }

@@ -74,7 +74,9 @@ fn submit_pause_rebalance_replace_and_kill() {
     assert_refused(&mut cluster.stormcql(&["submit", "new.cql"]), "CQL-03001");
     let wrong_type = ["submit", "new.cql", "--force", "--set", "topology.debug=often"];
     assert_refused(&mut cluster.stormcql(&wrong_type), "topology.debug");
-    assert_refused(cluster.storm_jar(&KEYED_JAR).args(["echo", "--force"]), "not set: IN, OUT");
+    let mut unset = cluster.storm_jar(&KEYED_JAR);
+    unset.args(["echo", "--force"]).env_remove("IN").env_remove("OUT");
+    assert_refused(&mut unset, "not set: IN, OUT");
     let after = cluster.status("echo");
     assert_eq!((&after["id"], after["status"].as_str()), (&before["id"], Some("ACTIVE")));
 
