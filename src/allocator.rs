@@ -13,14 +13,16 @@ const HUGE: usize = 4 << 20;
 /// which would keep rows waiting and need twice the room.
 pub struct Allocator;
 
-/// With huge pages for small blocks, an idle task would take 40 MB instead of 15. mimalloc can only
-/// do without them by turning them off for the process and its children, which this undoes.
+/// With huge pages for small blocks, an idle task would take 40 MB instead of 15. mimalloc does
+/// without them by turning them off for the process. This undoes that where they must be asked for.
 pub fn allow_huge_pages() {
     #[cfg(target_os = "linux")]
-    // SAFETY: this touches no memory.
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize)
-    };
+    if std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled")
+        .is_ok_and(|modes| modes.contains("[madvise]"))
+    {
+        // SAFETY: this touches no memory.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize) };
+    }
 }
 
 /// Tables of state are read all over, and with small pages much of that goes on finding the page.

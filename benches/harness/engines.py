@@ -6,7 +6,7 @@ import shutil
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .flink import Flink, peer_jvm
@@ -78,7 +78,7 @@ class Bench:
             self.flink.is_done(wait=None)
         elif query.discards:
             script = query.cql_script(self.warm_up, folder / "warm-up", self.broker.address)
-            call(replace(self, engine="direct").stormcql("run", script, folder))
+            call(self.stormcql("run", script, folder), self.environment)
         digest = self.setup.digest(folder / "warm-up") if query.discards else ""
         shutil.rmtree(folder / "warm-up", ignore_errors=True)
         # What earlier runs have left unwritten would hold up this one's checkpoints.

@@ -91,13 +91,15 @@ def _compare(bench: Bench, query: Query, engines: list[str], results: report.Res
 
 
 @contextlib.contextmanager
-def _going_on(name: str, failed: list[str]) -> Iterator[None]:
+def _going_on(name: str, flink: Flink, failed: list[str]) -> Iterator[None]:
     """One failure is not to cost the rest of a long run."""
     try:
         yield
     except BenchError as error:
         say(f"error: {error}")
         failed.append(name)
+        # Its job may still be running.
+        flink.close()
 
 
 def _run(options: argparse.Namespace) -> report.Results:
@@ -127,14 +129,14 @@ def _run(options: argparse.Namespace) -> report.Results:
             with benches[is_nested].kafka(alike[0]) if on_kafka else contextlib.nullcontext():
                 for query in alike:
                     engines = [engine for engine in query.engines if engine in options.engines] * queries[query]
-                    with _going_on(query.name, failed):
+                    with _going_on(query.name, bench.flink, failed):
                         _compare(benches[is_nested], query, engines, results)
         bench.flink.close()
         for name in [name for name, repeats in options.names.items() if name in _ALONE for _ in range(repeats)]:
             if name in ("cluster", "bursts") and not is_private:
                 say(f"{name:8} is left out: its daemons need a private network, which takes root")
                 continue
-            with _going_on(name, failed):
+            with _going_on(name, bench.flink, failed):
                 for figure, value in _ALONE[name](bench).items():
                     say(f"{name:8} {figure}: {value:.2f}")
                     results.figures.setdefault(figure, []).append(value)

@@ -113,7 +113,9 @@ def tables(results: Results) -> str:
             seconds = [run.seconds for run in engines[engine]]
             cpu = median(run.cpu_seconds for run in engines[engine])
             memory = median(run.peak_memory for run in engines[engine]) / 1e6
-            figures = [str(len(seconds)), _shown(median(seconds)), _range(seconds), f"{cpu:.2f}", f"{memory:,.0f}"]
+            # Flink's JVM still has the pages that earlier jobs touched.
+            peak = "" if engine == "flink" else f"{memory:,.0f}"
+            figures = [str(len(seconds)), _shown(median(seconds)), _range(seconds), f"{cpu:.2f}", peak]
             costs.append([query, NAMES[engine], f"{results.rows[query]:,}", *figures])
     parts = [results.conditions, *_nexmark(results)]
     if speeds:

@@ -1,4 +1,5 @@
-//! Reads bids with other crates' JSON parsers, each in its quickest way that checks the text.
+//! Reads bids with other crates' JSON parsers, into a struct. Like stormcql, they are built for any
+//! processor of their kind, which leaves sonic-rs with fewer vector instructions than it could use.
 
 use std::fs::File;
 use std::hint::black_box;

@@ -49,7 +49,7 @@ pub fn run(
             SpoutCommand::Deactivate => spout.set_stopped(true),
         }
         let mut due = spout.poll(host::now(), &mut port)?;
-        // The shim has Storm ask again at once, so that a row goes out the moment that it comes.
+        // The shim has Storm 2 ask again at once, so that a row goes out the moment that it comes.
         if command == SpoutCommand::Next && port.reply.is_empty() {
             let wait = if spout.awaits_answers() { ANSWER_WAIT } else { host::until(due) };
             _ = hosted.wake.recv_timeout(wait.max(ANSWER_WAIT));

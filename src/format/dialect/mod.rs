@@ -114,6 +114,10 @@ impl Dialect {
         self.null.is_some()
     }
 
+    pub(super) fn has_object_for_null(&self) -> bool {
+        self.null.as_ref().is_some_and(|null| null.starts_with('{'))
+    }
+
     pub(super) fn has_decimal_mark(&self) -> bool {
         self.decimal_mark.is_some()
     }

@@ -16,9 +16,11 @@ use crate::value::{Value, digits, parse_instants};
 /// What the shapes may take of memory, and how many ways they may go at one place.
 const MOST_BYTES: usize = 2 << 20;
 const MOST_WAYS: usize = 12;
-/// Once there has been no room for so many shapes, the stream may have changed, and all are
-/// learned afresh.
-const PATIENCE: usize = 50_000;
+/// After so many records that taught it nothing, it looks only at one in `RARELY`.
+const EAGER: usize = 100;
+const RARELY: usize = 64;
+/// After so many, the stream may have changed, and all shapes are learned afresh.
+const PATIENCE: usize = 100_000;
 
 /// The shapes that have been learned, as a tree in which they share their beginnings.
 pub struct Shapes {
@@ -29,7 +31,8 @@ pub struct Shapes {
     /// since one may be another and a space.
     forks: Vec<Vec<Way>>,
     bytes: usize,
-    turned_away: usize,
+    /// The records that have taught it nothing.
+    in_vain: usize,
 }
 
 struct Way {
@@ -76,45 +79,43 @@ impl Shapes {
     pub fn new(fields: &Fields) -> Shapes {
         let cells = shape::cells(fields);
         let values = vec![Value::Null; cells.len()];
-        Shapes { cells, values, forks: vec![Vec::new()], bytes: 0, turned_away: 0 }
+        Shapes { cells, values, forks: vec![Vec::new()], bytes: 0, in_vain: 0 }
     }
 
     /// Takes a record that the general way has accepted.
     pub fn learn(&mut self, record: &str, root: &Node, width: usize) {
-        if self.bytes < MOST_BYTES && record.len() < MOST_BYTES {
+        let looks = self.in_vain < EAGER || self.in_vain.is_multiple_of(RARELY);
+        if looks && self.bytes + record.len() < MOST_BYTES {
             let shape = Shape::of(record, root, &self.cells, width);
-            if shape.is_none_or(|shape| self.add(shape).is_some()) {
+            if shape.and_then(|shape| self.add(shape)).is_some() {
                 return;
             }
         }
-        self.turned_away += 1;
-        if self.turned_away == PATIENCE {
-            (self.forks, self.bytes, self.turned_away) = (vec![Vec::new()], 0, 0);
+        self.in_vain += 1;
+        if self.in_vain == PATIENCE {
+            (self.forks, self.bytes, self.in_vain) = (vec![Vec::new()], 0, 0);
         }
     }
 
+    /// None if the shape is known, or there is no room for it.
     fn add(&mut self, Shape { values, tail, ending }: Shape) -> Option<()> {
         let mut at = 0;
         for (text, cell) in values {
             let fork = self.forks.len();
-            match self.way(at, text, || To::Value { cell, fork })? {
+            match self.way(at, text, To::Value { cell, fork })? {
                 To::Value { fork, .. } => at = *fork,
                 To::End(_) => return None,
             }
             self.forks.resize_with(fork.max(at + 1), Vec::new);
         }
         let bytes = size_of_val(&ending.nulls[..]) + size_of_val(&ending.rows[..]);
-        let mut is_new = false;
-        self.way(at, tail, || {
-            is_new = true;
-            To::End(ending.into())
-        })?;
-        self.bytes += if is_new { bytes } else { 0 };
-        Some(())
+        let before = self.bytes;
+        self.way(at, tail, To::End(ending.into()))?;
+        (self.bytes > before).then(|| self.bytes += bytes)
     }
 
-    /// Where this text leads from a fork. `to` says so if it is new, and there is room.
-    fn way(&mut self, fork: usize, text: &str, to: impl FnOnce() -> To) -> Option<&To> {
+    /// Where this text leads from a fork. A new one leads to `to`, if there is room.
+    fn way(&mut self, fork: usize, text: &str, to: To) -> Option<&To> {
         let ways = &mut self.forks[fork];
         if let Some(known) = ways.iter().position(|way| *way.text.text == *text.as_bytes()) {
             return Some(&ways[known].to);
@@ -124,7 +125,7 @@ impl Shapes {
         self.bytes += text.len() + size_of::<Way>() + size_of::<Vec<Way>>();
         let place = ways.partition_point(|way| way.text.text.len() >= text.len());
         ways.reserve_exact(1);
-        ways.insert(place, Way { text: Between::new(text), to: to() });
+        ways.insert(place, Way { text: Between::new(text), to });
         Some(&ways[place].to)
     }
 
@@ -190,13 +191,13 @@ fn number(shortcut: Shortcut, text: &[u8], place: &mut Value) -> Option<usize> {
     (is_whole && is_json && shortcut.take(number, length, place)).then_some(length)
 }
 
-/// The end of any value that lies on one line.
+/// The end of any value that lies on one line, unless the text may have cut it short.
 #[inline(never)]
 fn any_end(text: &str, at: usize) -> Option<usize> {
     let span = Scanner::far_within(text.as_bytes(), at).value().ok().filter(|it| it.start == at)?;
     let json = &text.as_bytes()[at..span.end];
     let is_cut = matches!(json[0], b'{' | b'[') && memchr::memchr2(b'\n', b'\r', json).is_some();
-    (!is_cut).then_some(span.end)
+    (!is_cut && span.end < text.len()).then_some(span.end)
 }
 
 /// Gives the value's length.

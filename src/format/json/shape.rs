@@ -34,7 +34,8 @@ pub fn cells(of: &Fields) -> Vec<Cell> {
     let mut at = 0;
     while let Some(Cell { column, needed, .. }) = cells.get(at) {
         // The census of fields must see every value that has ROWs in an array or a map.
-        if matches!(column.ty, Type::Row(_)) && !lists_rows(column.ty, false) {
+        let is_plain = !lists_rows(column.ty, false) && !of.dialect.has_object_for_null();
+        if matches!(column.ty, Type::Row(_)) && is_plain {
             let parts = column.ty.parts().iter().enumerate();
             let fields = Vec::from_iter(parts.map(|(index, it)| cell(it, needed.part(index))));
             cells[at].fields = Some(cells.len()..cells.len() + fields.len());

@@ -83,15 +83,16 @@ fn read(stream: &Stream, mut file: &[u8]) -> Outcomes {
 
 #[test]
 fn records_of_known_shapes_read_as_they_do_alone() {
-    let all: [Properties; 5] = [
+    let all: [Properties; 6] = [
         &[],
+        &[("nullValue", "{}")],
         &[("style", "flink")],
         &[("nullValue", "NA"), ("timezoneForTimestamp", "Europe/Berlin")],
         &[("nullValue", "7"), ("nullOnError", "true")],
         &[("timestampFormat", "yyyy-dd-MM HH:mm:ss"), ("nullOnError", "true")],
     ];
     let (mut lines, mut in_blocks) = (0, 0);
-    for (seed, properties) in (0..25).zip(all.iter().cycle()) {
+    for (seed, properties) in (0..30).zip(all.iter().cycle()) {
         let (mut stream, random) = (stream(properties), &mut Rng::with_seed(seed));
         let mut record = || {
             let shape = &mut Rng::with_seed(seed * 10 + random.u64(..3));
@@ -133,8 +134,18 @@ fn a_value_does_not_go_on_past_its_line() {
 }
 
 #[test]
-fn a_warning_names_the_line_that_gave_it() {
+fn a_number_is_not_judged_by_the_part_of_it_that_has_come() {
     let stream = Stream::new("JsonSerDe", &[], "t TIMESTAMP");
-    let found = stream.read("{\"t\":1704067200000}\n".repeat(2) + "{\"t\":1704067200}\n");
-    assert_starts(&found, &["2024-", "2024-", "1970-", "?3 column `t`"]);
+    let file = "{\"t\":1704067200000}\n".repeat(2) + "{\"t\":1704067200}\n";
+    for piece in 1..file.len() {
+        let found = stream.read_in_pieces(file.as_bytes(), piece);
+        assert_starts(&found, &["2024-", "2024-", "1970-", "?3 column `t`: \"1704067200\" "]);
+    }
+}
+
+#[test]
+fn an_object_can_stand_for_null_in_every_record() {
+    let mut stream = Stream::new("JsonSerDe", &[("nullValue", "{}")], "r INT");
+    stream.columns[0].ty = Type::row(columns("a INT"));
+    assert_eq!(stream.read("{\"r\":{}}\n".repeat(3)), ["NULL"; 3]);
 }

@@ -90,13 +90,7 @@ impl Join {
         let types = [row_types(&inputs[0], updates[0])?, row_types(&inputs[1], updates[1])?];
         let rows = |side: usize| {
             let key = key_at(&matching.keys[side], types[side], zone)?;
-            // Rows with a time of their own hardly repeat. If none leaves, none has to be found.
-            let is_own_time = |(column, ty): (usize, &Type)| {
-                *ty == Type::Timestamp && !matching.keys[side].contains(&column)
-            };
-            let only_piles_up = matching.kind.pairs() && !updates[side] && ttl[side].is_none();
-            let counts = !(only_piles_up && types[side].iter().enumerate().any(is_own_time));
-            anyhow::Ok(KeyedRows::new(key, types[side].len(), counts, Expiry::new(ttl[side])?))
+            anyhow::Ok(KeyedRows::new(key, types[side].len(), true, Expiry::new(ttl[side])?))
         };
         let condition = matching.condition.as_ref();
         Ok(Join {

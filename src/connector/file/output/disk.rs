@@ -117,12 +117,18 @@ impl Destination for Disk {
     }
 
     fn find_moved(&self, prepared: &mut [Prepared]) -> Result<()> {
+        let paths = prepared.iter_mut().filter_map(|entry| match entry {
+            Prepared::Closed(path) | Prepared::Spanning { path, .. } => Some(path),
+            _ => None,
+        });
+        let elsewhere = Vec::from_iter(paths.filter(|it| !Path::new(it).starts_with(&self.root)));
+        if elsewhere.is_empty() {
+            return Ok(());
+        }
         let parts = Hidden::all(&self.root, &self.owner).with_context(|| failure(&self.root))?;
         let here = BTreeMap::from_iter(parts.iter().map(|it| (it.path.file_name(), &it.path)));
-        for entry in prepared {
-            if let Prepared::Closed(path) | Prepared::Spanning { path, .. } = entry
-                && let Some(found) = here.get(&Path::new(path).file_name())
-            {
+        for path in elsewhere {
+            if let Some(found) = here.get(&Path::new(path).file_name()) {
                 *path = found.to_string_lossy().into_owned();
             }
         }

@@ -213,8 +213,8 @@ public final class Application {
         conf.put(Config.TOPOLOGY_ACKER_EXECUTORS, null);
         conf.put(Config.TOPOLOGY_ENABLE_MESSAGE_TIMEOUTS, false);
         conf.put(Config.TOPOLOGY_BOLT_WAIT_STRATEGY, "stormcql.WaitForWakeup");
-        // A spout's process waits for rows itself, and none could wake Storm. The first key is Storm 1's.
-        conf.put("topology.sleep.spout.wait.strategy.time.ms", 0);
+        // A spout's process waits for rows itself, and none could wake Storm. Storm 1 keeps its
+        // millisecond of sleep, since it waits out backpressure by the same setting.
         conf.put(Config.TOPOLOGY_SPOUT_WAIT_PROGRESSIVE_LEVEL3_SLEEP_MILLIS, 0);
         conf.put(Config.TOPOLOGY_SPOUT_RECVQ_SKIPS, 0);
         settings.all.forEach((key, value) -> {
