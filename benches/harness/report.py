@@ -107,8 +107,9 @@ def tables(results: Results) -> str:
     for query, engines in results.runs.items():
         rates = results.rates(query)
         ratios = [_shown(results.ratio(query, peer), "×") for peer in ("flink", "java")]
-        if query not in NEXMARK:
-            speeds.append([query, QUERIES[query].about, *(_shown(rates.get(engine)) for engine in NAMES), *ratios])
+        if query in NEXMARK:
+            continue
+        speeds.append([query, QUERIES[query].about, *(_shown(rates.get(engine)) for engine in NAMES), *ratios])
         for engine in rates:
             seconds = [run.seconds for run in engines[engine]]
             cpu = median(run.cpu_seconds for run in engines[engine])
