@@ -128,7 +128,8 @@ def bursts(bench: Bench) -> Figures:
     """Huge results on a cluster whose Storm workers have the default heap, 768 MB. None may restart."""
     figures = {}
     folder = bench.scratch()
-    (folder / "keys.csv").write_text("".join(f"{n}\n" for n in range(5_000_000)))
+    with (folder / "keys.csv").open("w") as file:
+        file.writelines(f"{n}\n" for n in range(5_000_000))
     (folder / "wide.csv").write_text(f"{'x' * 62}\n" * 4000)
     source = "CREATE INPUT STREAM {} (k STRING) SOURCE FileInput PROPERTIES (path = r'{}');"
     batch = "[ROWS 4000 BATCH]"

@@ -79,7 +79,9 @@ def groups(bench: Bench) -> Figures:
     count = 1_000_000
     data = Data(bench.scratch("groups"), {"bid": count})
     (data.folder / "bid").mkdir()
-    (data.folder / "bid/part-0.csv").write_text("".join(f"{n},1,{n},web,0\n" for n in range(count)))
+    # Line by line, since this process's peak memory would count as that of later probes' commands.
+    with (data.folder / "bid/part-0.csv").open("w") as file:
+        file.writelines(f"{n},1,{n},web,0\n" for n in range(count))
     query = replace(QUERIES["totals"], cql=QUERIES["totals"].cql + " PARALLEL 1")
     measurement, digest = bench.run("stormcql", query, data)
     if int(digest.split()[0]) != count:
