@@ -13,7 +13,7 @@ const HUGE: usize = 4 << 20;
 /// which would keep rows waiting and need twice the room.
 pub struct Allocator;
 
-/// With huge pages for small blocks, an idle task would take 40 MB instead of 15. mimalloc does
+/// With huge pages for small blocks, an idle task would take 40 MB instead of 25. mimalloc does
 /// without them by turning them off for the process. This undoes that where they must be asked for.
 pub fn allow_huge_pages() {
     #[cfg(target_os = "linux")]
