@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::unfilled::FieldCensus;
-use super::{Dialect, Input, plausible};
+use super::{Dialect, Input, overflow, plausible};
 use crate::value::{Allowance, Column, Instants, Needed, Type, Value, digits, json};
 
 /// The shortcut to take with a column's usual text, chosen once. Whatever a shortcut declines goes
@@ -154,9 +154,10 @@ impl Fields {
         self.repeats.is_empty() && !self.input.has_warning()
     }
 
-    /// Reads the JSON of a ROW's field, unless it is bad.
+    /// Reads the JSON of a ROW's field, unless it is bad or overflows.
     pub fn read_part(&self, text: &str, part: &Column, needed: &Needed) -> Option<Value> {
-        json::read_within(text, part, needed, &self.dialect, &self.allowance).ok()
+        let read = || json::read_within(text, part, needed, &self.dialect, &self.allowance).ok();
+        overflow::declining(part.ty, read)
     }
 
     #[inline]
@@ -214,8 +215,9 @@ impl Fields {
     /// The field's value, unless it is bad, or needs more care than `read` alone can give it.
     #[inline]
     pub fn read_usual(&self, column: usize, text: &[u8]) -> Option<Value> {
-        if self.columns[column].ty != Type::Timestamp {
-            return self.read_plain(column, text).ok();
+        let ty = self.columns[column].ty;
+        if ty != Type::Timestamp {
+            return overflow::declining(ty, || self.read_plain(column, text).ok());
         }
         let Some(instants) = self.dialect.read_instants(text, &self.columns[column]).ok()? else {
             return Some(Value::Null);

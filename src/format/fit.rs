@@ -2,7 +2,7 @@
 
 use bigdecimal::ToPrimitive;
 
-use super::position_by_name;
+use super::{overflow, position_by_name};
 use crate::value::{Allowance, Column, Needed, Type, Value, Zone, json};
 
 /// The value as `ty`. Unlike CAST, it refuses a number that would wrap or lose its fraction.
@@ -12,7 +12,7 @@ pub fn fit(value: Value, ty: Type, zone: &Zone) -> Result<Value, String> {
         (Value::String(text), Type::Bytes) => Value::Bytes(text.as_bytes().into()),
         (Value::Bytes(bytes), Type::String) => Value::parse(bytes, ty, zone)?,
         (Value::String(text), _) if ty.is_nested() => {
-            json::read(text, &ty.into(), &Needed::Yes, &json::Standard(zone))?
+            json::read(text, &ty.into(), &Needed::Yes, &overflow::Standard(zone))?
         }
         (Value::Bytes(_) | Value::Array(_) | Value::Map(_) | Value::Row(_), _)
         | (_, Type::Bytes) => {
@@ -44,8 +44,8 @@ pub fn fit(value: Value, ty: Type, zone: &Zone) -> Result<Value, String> {
 
 /// As `fit`, rounding to the column's scale and naming the column in the error.
 pub fn fit_column(value: Value, column: &Column, zone: &Zone) -> Result<Value, String> {
-    let fitted = fit_scalar(value, column, zone).and_then(|value| value.within(column));
-    fitted.map_err(|why| format!("column `{}`: {why}", column.name))
+    let read = || overflow::within(fit_scalar(value, column, zone)?, column);
+    overflow::in_column(column, read).map_err(|why| format!("column `{}`: {why}", column.name))
 }
 
 /// As `fit`, for a value within a record whose allowance it shares. It rounds to the part's scale,
@@ -60,14 +60,15 @@ pub fn fit_part(
     let fitted = match (&value, part.ty) {
         (_, ty) if value.ty() == ty => value,
         (Value::String(text), ty) if ty.is_nested() => {
-            json::read_within(text, &ty.into(), &Needed::Yes, &json::Standard(zone), allowance)?
+            let scalars = overflow::Standard(zone);
+            json::read_within(text, &ty.into(), &Needed::Yes, &scalars, allowance)?
         }
         (_, ty @ (Type::Float | Type::Double)) => {
             fit(value.clone(), ty, zone)?.unless_overflowed(|| value.to_text(zone))?
         }
         _ => fit_scalar(value, part, zone)?,
     };
-    fitted.within(part)
+    overflow::within(fitted, part)
 }
 
 /// As `fit`, but a time goes by its column's refinement.

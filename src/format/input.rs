@@ -47,7 +47,12 @@ impl Input {
     /// Runs `work` with an input of its own, so that the decoders which it makes leave no trace.
     pub fn aside<T>(work: impl FnOnce() -> T) -> T {
         let scratch = Input { clock: Input::current().clock.clone(), ..Input::default() };
-        let current = CURRENT.replace(Some(Rc::new(scratch)));
+        Rc::new(scratch).run(work)
+    }
+
+    /// Runs `work` with this as the current input.
+    pub fn run<T>(self: &Rc<Input>, work: impl FnOnce() -> T) -> T {
+        let current = CURRENT.replace(Some(self.clone()));
         let result = work();
         CURRENT.set(current);
         result

@@ -19,6 +19,7 @@ mod key_value;
 mod misfit;
 mod names;
 mod naming;
+pub mod overflow;
 pub mod parquet;
 mod pattern;
 mod plausible;

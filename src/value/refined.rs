@@ -1,7 +1,7 @@
 //! Values on their way in and out, by what their column's refinement says.
 
 use super::calendar::{DAY_MILLIS, WallTime};
-use super::{Column, Refinement, Type, UTC, Value, Zone, time};
+use super::{Column, Decimal, Refinement, Type, UTC, Value, Zone, time};
 
 /// How the fraction of a second is written.
 #[derive(Clone, Copy)]
@@ -45,9 +45,22 @@ impl Value {
     /// A value of the column's type, rounded to its scale. A DECIMAL with too many digits is NULL.
     #[inline]
     pub fn within(self, column: &Column) -> Result<Value, String> {
+        self.within_noting(column, |_| {})
+    }
+
+    /// As `within`, and gives `overflow` the number that becomes NULL.
+    #[inline]
+    pub fn within_noting(
+        self,
+        column: &Column,
+        overflow: impl FnOnce(&Decimal),
+    ) -> Result<Value, String> {
         let is_held = match (&self, column.refinement) {
             (Value::Decimal(number), Some(Refinement::Precision(digits))) => {
                 let fitted = number.fitted(digits.into(), column.scale.unwrap_or(0));
+                if fitted.is_none() {
+                    overflow(number);
+                }
                 return Ok(fitted.map_or(Value::Null, Value::Decimal));
             }
             (Value::Int(number), Some(Refinement::TinyInt)) => i8::try_from(*number).is_ok(),

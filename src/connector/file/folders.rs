@@ -5,7 +5,8 @@ use std::path::Path;
 use percent_encoding::percent_decode;
 
 use crate::connector::{PartitionState, Reject, SourceOutput};
-use crate::value::json::{Scalars, Standard};
+use crate::format::overflow::Standard;
+use crate::value::json::Scalars;
 use crate::value::{Block, Column, Type, Value, Zone, excerpt, parse_long, position_by_name};
 
 /// What a METADATA column's item has before a folder's name.

@@ -1,6 +1,7 @@
 //! RDBDataSource: runs a prepared query for each row, behind a cache.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use super::sql::{self, TableName};
 use super::url::Product;
 use crate::connector::Place;
 use crate::descriptor::LookupSpec;
+use crate::format::Input;
 use crate::operator::Lookup;
 use crate::value::{Column, Row, Type, Value, Zone};
 
@@ -27,6 +29,8 @@ pub struct DatabaseLookup {
     /// None if entries never expire.
     ttl: Option<Duration>,
     caches_misses: bool,
+    /// Keeps the warnings about the values found, apart from those of any source on this thread.
+    input: Rc<Input>,
 }
 
 struct Query {
@@ -150,6 +154,7 @@ impl DatabaseLookup {
             cache,
             ttl: values.duration("cacheTtl"),
             caches_misses: values.flag("cacheMisses"),
+            input: Rc::default(),
         })
     }
 }
@@ -165,9 +170,12 @@ impl Lookup for DatabaseLookup {
         let found = self
             .connection
             .persist(&mut |database| query.check(database), |database| {
-                query.run(database, args, proven)
+                self.input.run(|| query.run(database, args, proven))
             })
             .with_context(|| query.name.clone())?;
+        for warning in self.input.warnings(false) {
+            log::warn!("{}: {warning}", query.name);
+        }
         if found.as_ref().is_ok_and(|rows| !rows.is_empty()) {
             self.proven = Some(args.into());
         }

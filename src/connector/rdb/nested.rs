@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::database::{ColumnKind, Failure};
 use super::postgres::array_literal;
 use crate::format::fit::{fit, fit_column};
+use crate::format::overflow;
 use crate::value::{Column, Type, Value, Zone, json};
 
 /// The values, with each nested one as the text that its column or parameter takes.
@@ -38,7 +39,8 @@ pub fn fit_found(value: Value, column: &Column, zone: &Zone) -> Result<Value, Fa
     let name = &column.name;
     match (&value, column.ty) {
         (Value::Array(_), Type::Array(_)) | (Value::String(_), _) if column.ty.is_nested() => {
-            fit_part(value, column, zone).map_err(|why| Failure::Refused(format!("column {why}")))
+            overflow::in_column(column, || fit_part(value, column, zone))
+                .map_err(|why| Failure::Refused(format!("column {why}")))
         }
         (Value::Array(_), ty) => Err(Failure::Fatal(format!(
             "column `{name}` is an array, and not a {ty}: declare an ARRAY, or select {name}::text"
@@ -61,10 +63,10 @@ fn fit_part(value: Value, part: &Column, zone: &Zone) -> Result<Value, String> {
             elements.iter().zip(1..).map(fit_element).collect::<Result<_, _>>().map(Value::Array)
         }
         (Value::String(text), ty) if ty.is_nested() => {
-            json::read(text, part, &true.into(), &json::Standard(zone))
+            json::read(text, part, &true.into(), &overflow::Standard(zone))
         }
         _ => fit(value, part.ty, zone)
-            .and_then(|value| value.within(part))
+            .and_then(|value| overflow::within(value, part))
             .map_err(|why| format!("`{}`: {why}", part.name)),
     }
 }

@@ -10,7 +10,7 @@ use super::schema::{Layout, Shape};
 use crate::format::fit::{fit_column, fit_part};
 use crate::format::misfit::Misfit;
 use crate::format::registry::{MAGIC, Plans, Source, schema_id};
-use crate::format::{Decoder, Envelope, Input};
+use crate::format::{Decoder, Envelope, Input, overflow};
 use crate::properties::Values;
 use crate::value::{Allowance, Column, Needed, Value, Zone, printable};
 
@@ -246,7 +246,9 @@ impl AvroDecoder {
                 let column = &columns[place];
                 reader.rest = start;
                 row[place] = if column.ty.is_nested() {
-                    let built = builder.value(&mut reader, &field.schema, column, &needed[place]);
+                    let built = overflow::in_column(column, || {
+                        builder.value(&mut reader, &field.schema, column, &needed[place])
+                    });
                     built.map_err(|misfit| misfit.in_field(&column.name).reason())?
                 } else {
                     let value = reader.value(&field.schema, column.ty).map_err(in_field)?;

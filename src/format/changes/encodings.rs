@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 use super::Envelope;
 use super::json::members;
 use crate::format::fit::fit;
-use crate::format::{Dialect, Input, position_by_name};
+use crate::format::{Dialect, Input, overflow, position_by_name};
 use crate::properties::Values;
 use crate::value::calendar::{DAY_MILLIS, ISO_DAYS};
 use crate::value::json::scanner::unquote;
@@ -140,7 +140,8 @@ impl Encodings {
         let encoded = self.columns[column].as_ref().filter(|_| !matches!(text, "" | "null"))?;
         let column = &encoded.column;
         if column.ty.is_nested() {
-            let read = json::read(text, column, &Needed::Yes, encoded);
+            let read =
+                overflow::in_column(column, || json::read(text, column, &Needed::Yes, encoded));
             return Some(read.map_err(|why| format!("column {why}")));
         }
         let read = match text.starts_with('"') {
@@ -181,7 +182,7 @@ impl Encoded {
             ty if ty.is_temporal() && !is_quoted => self.time(text.parse().ok()?, part),
             _ => return None,
         };
-        Some(value.and_then(|value| fit(value, part.ty, &UTC)).and_then(|it| it.within(part)))
+        Some(value.and_then(|value| overflow::within(fit(value, part.ty, &UTC)?, part)))
     }
 
     /// The scale of a decimal in Base64, if that is what this string is.

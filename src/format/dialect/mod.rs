@@ -12,7 +12,7 @@ use bigdecimal::ToPrimitive;
 
 use super::json::style::NullKeys;
 use super::style::Style;
-use super::{Input, hints};
+use super::{Input, hints, overflow};
 use crate::properties::Values;
 use crate::value::calendar::ISO_DAYS;
 use crate::value::json::{self, Scalars};
@@ -157,13 +157,15 @@ impl Dialect {
         allowance: &Allowance,
     ) -> Result<Value, String> {
         if let Some(separator) = self.element_separator(column.ty) {
-            return self.read_elements(hints::utf8(text)?, separator, column);
+            let text = hints::utf8(text)?;
+            return overflow::in_column(column, || self.read_elements(text, separator, column));
         }
         let text = text.trim_ascii();
         if text.is_empty() || self.is_null(text) {
             return Ok(Value::Null);
         }
-        json::read_within(hints::utf8(text)?, column, needed, self, allowance)
+        let text = hints::utf8(text)?;
+        overflow::in_column(column, || json::read_within(text, column, needed, self, allowance))
             .map_err(|why| format!("column {why}"))
     }
 
@@ -182,7 +184,7 @@ impl Dialect {
             Value::parse_for(text, column, &self.zone)
                 .or_else(|why| self.read_whole(text, ty, self.names_point).ok_or(why))
         };
-        value?.within(column)
+        overflow::within(value?, column)
     }
 
     /// What a value that cannot be read comes to: with `nullOnError` NULL, and else the error.

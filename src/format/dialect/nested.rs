@@ -2,6 +2,7 @@
 
 use super::Dialect;
 use crate::format::json::style::compact;
+use crate::format::overflow;
 use crate::value::json::{self, Scalars};
 use crate::value::{Column, Decimal, Type, Value};
 
@@ -16,7 +17,7 @@ impl Scalars for Dialect {
                 .read_scalar(text.trim().as_bytes(), part)
                 .map_err(|why| format!("{why}{}", self.hint(text.as_bytes(), ty))),
             Type::Bytes => json::Standard(&self.zone).read(text, false, part),
-            ty if ty.is_number() => (json::Standard(&self.zone).read(text, false, part))
+            ty if ty.is_number() => (overflow::Standard(&self.zone).read(text, false, part))
                 .or_else(|why| self.read_json_number(text, part).ok_or(why)),
             _ => (self.read_scalar(text.as_bytes(), part))
                 .or_else(|why| self.read_json_number(text, part).ok_or(why)),

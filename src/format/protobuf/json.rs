@@ -7,6 +7,7 @@ use super::wire::{
     self, FIXED64, Fields, MAX_DEPTH, Stored, VARINT, put_bytes, put_message, put_tag,
 };
 use crate::format::misfit::shown;
+use crate::format::overflow;
 use crate::value::{Column, Needed, Type, Value, Zone, json};
 
 /// Up to here, a double holds every whole number.
@@ -39,7 +40,7 @@ impl JsonKind {
         let text = self.parse(message, 0)?.to_string();
         match part.ty {
             Type::String => Ok(text.as_str().into()),
-            _ => json::read_within(&text, part, needed, &json::Standard(zone), allowance),
+            _ => json::read_within(&text, part, needed, &overflow::Standard(zone), allowance),
         }
     }
 

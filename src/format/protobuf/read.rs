@@ -7,6 +7,7 @@ use super::binding::{Binding, Field, Form, Item, Meaning, Origin};
 use super::wire::{self, BYTES, Fields, Stored, wire_type};
 use crate::format::fit::fit_part;
 use crate::format::misfit::Misfit;
+use crate::format::overflow;
 use crate::format::varint::unzigzag;
 use crate::value::{Allowance, Column, Entries, Needed, Type, Value, Zone};
 
@@ -61,7 +62,9 @@ pub fn message(
                 };
                 let start = found.partition_point(|it| (it.0, it.1) < (bound.number, since));
                 let end = found.partition_point(|it| it.0 <= bound.number);
-                let value = field(bound, &found[start..end], needed.part(place), reading);
+                let value = overflow::in_column(column, || {
+                    field(bound, &found[start..end], needed.part(place), reading)
+                });
                 value.map_err(|misfit| misfit.in_field(&column.name))?
             }
         };

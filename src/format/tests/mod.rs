@@ -3,6 +3,7 @@
 mod binary;
 mod json;
 mod json_shapes;
+mod overflow;
 mod random;
 mod saved_files;
 mod text;

@@ -26,8 +26,10 @@ pub trait Scalars {
 /// Each type's standard text.
 pub struct Standard<'a>(pub &'a Zone);
 
-impl Scalars for Standard<'_> {
-    fn read(&self, text: &str, is_quoted: bool, part: &Column) -> Result<Value, String> {
+impl Standard<'_> {
+    /// As `read`, before the value is held to the part's range and scale.
+    #[inline]
+    pub fn parse(&self, text: &str, is_quoted: bool, part: &Column) -> Result<Value, String> {
         match Value::parse_for(text.as_bytes(), part, self.0)? {
             _ if part.ty == Type::String => Ok(text.into()),
             // `true` and `1234` would pass for Base64.
@@ -38,8 +40,14 @@ impl Scalars for Standard<'_> {
             Value::Null if !text.trim().is_empty() && part.ty != Type::Null => {
                 Err(format!("{} is not a {}", excerpt(text.as_bytes()), part.ty))
             }
-            value => value.within(part),
+            value => Ok(value),
         }
+    }
+}
+
+impl Scalars for Standard<'_> {
+    fn read(&self, text: &str, is_quoted: bool, part: &Column) -> Result<Value, String> {
+        self.parse(text, is_quoted, part)?.within(part)
     }
 
     fn write(&self, value: &Value, part: &Column, out: &mut Vec<u8>) {

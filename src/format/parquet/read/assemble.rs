@@ -4,7 +4,7 @@ use super::column::Leaf;
 use super::plan::{Plan, Step};
 use super::scalar::Stored;
 use crate::format::misfit::shown;
-use crate::format::{Dialect, too_long};
+use crate::format::{Dialect, overflow, too_long};
 use crate::value::{Allowance, Entries, Needed, Value, json};
 
 /// What a value counts towards `maxRecordSize`, unless it is text or bytes that are longer.
@@ -49,7 +49,7 @@ impl<'a> Assembler<'a> {
         self.leaves.iter_mut().for_each(Leaf::mark);
         let mut misfit = None;
         for (index, plan) in plans {
-            match self.value(plan) {
+            match overflow::in_column(&plan.part, || self.value(plan)) {
                 Ok(value) => row[*index] = value,
                 Err(fault @ Fault::Damaged(_)) => return Err(fault),
                 Err(fault) => {

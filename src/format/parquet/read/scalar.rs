@@ -5,9 +5,9 @@ use bigdecimal::num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::Type as Element;
 
-use crate::format::Dialect;
 use crate::format::fit::fit_part;
 use crate::format::infer::{FINE_TIMES, LOCAL_TIMES};
+use crate::format::{Dialect, overflow};
 use crate::value::calendar::{DAY_MILLIS, WallTime};
 use crate::value::json::Scalars;
 use crate::value::{Allowance, Column, Decimal, Type, Value, Zone, excerpt};
@@ -136,7 +136,7 @@ impl Scalar {
     ) -> Result<Value, String> {
         let value = self.value(stored, part.ty, part.zone(&dialect.zone))?;
         if value.ty() == part.ty {
-            return value.within(part);
+            return overflow::within(value, part);
         }
         let is_spelled = matches!(value, Value::String(_) | Value::Int(_) | Value::Long(_));
         if is_spelled && dialect.pattern(part.ty).is_some() {
