@@ -103,7 +103,8 @@ pub fn verdict(status: &Status) -> String {
     if status.problems.len() > PROBLEMS_SHOWN {
         reasons.push(format!("and {} more", status.problems.len() - PROBLEMS_SHOWN));
     }
-    format!("{name} is not well: {}.", reasons.join("; ").trim_end_matches('.'))
+    let state = if status.is_starting() { "starting" } else { "not well" };
+    format!("{name} is {state}: {}.", reasons.join("; ").trim_end_matches('.'))
 }
 
 fn figures(components: &[ComponentStatus], with_rates: bool) -> String {
@@ -165,6 +166,8 @@ fn duration(millis: i64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::task::Figures;
 
@@ -191,6 +194,27 @@ mod tests {
              clicks         2  12              -        -               -        -     -\n\
              w              2   7          1m 1s   clicks              4s  1.5 KiB  12ms"
         );
+    }
+
+    #[test]
+    fn an_application_is_starting_while_it_is_new_and_nothing_else_is_wrong() {
+        let after = |seconds, state: &str, tasks| {
+            let mut status = Status::of_tasks(tasks, 0);
+            assert!(!status.well);
+            status.application.uptime_seconds = seconds;
+            status.application.status = state.into();
+            verdict(&status)
+        };
+        let one = || json!([{ "index": 0 }]);
+        let why = "there are no figures yet from s[1].";
+        assert_eq!(after(20, "ACTIVE", one()), format!("app is starting: {why}"));
+        assert_eq!(after(120, "ACTIVE", one()), format!("app is not well: {why}"));
+
+        let paused = || json!([{ "index": 0, "paused": true }]);
+        assert!(after(20, "ACTIVE", paused()).starts_with("app is starting: "));
+        assert!(after(20, "INACTIVE", paused()).starts_with("app is not well: "));
+        let restarted = json!([{ "index": 0, "restart_ages_ms": [3000] }]);
+        assert!(after(20, "ACTIVE", restarted).starts_with("app is not well: s[0] was restarted"));
     }
 
     #[test]

@@ -17,6 +17,8 @@ const OUTAGE_MS: i64 = 1000;
 /// An error may be why a task has gone if it came at most so long before.
 const EXPLAINS_MS: i64 = 60_000;
 const STALL_MS: i64 = 60_000;
+/// A start that takes longer has gone wrong.
+const START_SECONDS: i64 = 120;
 const TASKS_NAMED: usize = 4;
 
 #[derive(Debug, Serialize)]
@@ -61,6 +63,18 @@ impl Kind {
 impl Serialize for Kind {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
+    }
+}
+
+impl Status {
+    /// Whether it is not well only because it has just been submitted. Its sources count as paused
+    /// until Storm first activates them.
+    pub fn is_starting(&self) -> bool {
+        let is_of_start = |problem: &Problem| matches!(problem.kind, Kind::Starting | Kind::Paused);
+        !self.well
+            && self.application.status == "ACTIVE"
+            && self.application.uptime_seconds < START_SECONDS
+            && self.problems.iter().all(is_of_start)
     }
 }
 
