@@ -59,7 +59,6 @@ pub enum SubqueryTest {
 /// What follows OVER.
 #[derive(Clone, Debug)]
 pub struct OverWindow {
-    pub span: Span,
     /// The window of the WINDOW clause that it is, or adds to.
     pub base: Option<Name>,
     pub partition_by: Vec<Expr>,
