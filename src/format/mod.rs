@@ -34,7 +34,6 @@ mod style;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unfilled;
-mod varint;
 mod whole_file;
 
 use anyhow::Result;

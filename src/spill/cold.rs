@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::store::{Agenda, Batch, Record, Store, read_number, write_number};
+use super::store::{Agenda, Batch, Record, Store, read_number};
 use crate::operator::{Operator, Time, Unit, Units, Waiting};
 use crate::settings::{STATE_DIRECTORY, STATE_MEMORY};
 use crate::state::{Journal, OwnedEntry, Ticket, Visit, misfit};
-use crate::value::Value;
+use crate::value::{Value, varint};
 
 /// A unit with more values than this is costly to move.
 const LARGE_UNIT: usize = 4096;
@@ -133,8 +133,8 @@ impl Cold {
                 let save = |journal: &Journal| journal.write(&mut |visit| visit(entry));
                 let ticket = journal.as_ref().map(save).transpose()?.flatten();
                 body.clear();
-                write_number(number as u64, &mut body);
-                write_number(ticket.map_or(0, Ticket::get), &mut body);
+                varint::put(number as u64, &mut body);
+                varint::put(ticket.map_or(0, Ticket::get), &mut body);
                 body = postcard::to_extend(&entry, std::mem::take(&mut body))?;
                 let name = self.unit.name().context("an entry belongs to no unit")?;
                 batch.push(Record { name, dues, body: &body });

@@ -25,6 +25,7 @@ mod tests;
 mod text;
 mod time;
 mod types;
+pub mod varint;
 mod zone;
 mod zone_names;
 

@@ -10,9 +10,9 @@ use super::encode::{put_bytes, put_long};
 use super::schema::Layout;
 use super::{AvroDecoder, AvroEncoder};
 use crate::format::stream::{Finding, Frame, Frames, passed_over};
-use crate::format::{Encoder, FileFormat, too_long, varint};
+use crate::format::{Encoder, FileFormat, too_long};
 use crate::properties::Values;
-use crate::value::{Column, Row, Value, Zone, excerpt};
+use crate::value::{Column, Row, Value, Zone, excerpt, varint};
 
 const MAGIC: &[u8] = b"Obj\x01";
 const SCHEMA_KEY: &[u8] = b"avro.schema";

@@ -10,12 +10,12 @@ use super::parts::{Fillings, Writer};
 use super::properties::Settings;
 use super::read::fixed_size;
 use super::schema::{Layout, Shape};
+use crate::format::Encoder;
 use crate::format::fit::fit_exactly;
 use crate::format::misfit::shown;
 use crate::format::registry::MAGIC;
-use crate::format::{Encoder, varint};
 use crate::properties::Values;
-use crate::value::{Column, Type, Value, Zone};
+use crate::value::{Column, Type, Value, Zone, varint};
 
 pub struct AvroEncoder {
     pub(super) schema: String,

@@ -5,9 +5,8 @@ use apache_avro::schema::{InnerDecimalSchema, UuidSchema};
 
 use super::fraction;
 use super::schema::Layout;
-use crate::format::varint;
 use crate::value::calendar::{DAY_MILLIS, WallTime};
-use crate::value::{Decimal, Type, Value, Zone};
+use crate::value::{Decimal, Type, Value, Zone, varint};
 
 const MAX_DEPTH: usize = 100;
 

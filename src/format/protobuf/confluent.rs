@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::built_in::is_built_in;
 use super::wire::MAX_DEPTH;
 use crate::format::registry::{MAGIC, Registry, context_of};
-use crate::format::varint;
+use crate::value::varint;
 
 /// Takes the indexes off the front. Their count comes first, and none stands for the first message.
 pub fn take_indexes(bytes: &mut &[u8]) -> Result<Vec<usize>, String> {

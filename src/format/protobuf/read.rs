@@ -8,7 +8,7 @@ use super::wire::{self, BYTES, Fields, Stored, wire_type};
 use crate::format::fit::fit_part;
 use crate::format::misfit::Misfit;
 use crate::format::overflow;
-use crate::format::varint::unzigzag;
+use crate::value::varint::unzigzag;
 use crate::value::{Allowance, Column, Entries, Needed, Type, Value, Zone};
 
 pub const NANOS: i64 = 1_000_000_000;

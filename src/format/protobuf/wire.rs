@@ -2,7 +2,7 @@
 
 use prost_reflect::Kind;
 
-use crate::format::varint;
+use crate::value::varint;
 
 pub const MAX_DEPTH: usize = 100;
 

@@ -10,8 +10,7 @@ use super::wire::{
 };
 use crate::format::fit::fit_exactly;
 use crate::format::misfit::{Misfit, shown};
-use crate::format::varint;
-use crate::value::{Type, Value, Zone, json};
+use crate::value::{Type, Value, Zone, json, varint};
 
 /// Fields go in the order of their numbers, so that equal keys have equal bytes.
 pub fn message(

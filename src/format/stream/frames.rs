@@ -1,7 +1,7 @@
 //! Binary streams whose pieces say how long they are: Protobuf's messages and Avro's blocks.
 
-use crate::format::{Decoder, too_long, varint};
-use crate::value::Value;
+use crate::format::{Decoder, too_long};
+use crate::value::{Value, varint};
 
 /// What the start of a frame says about it.
 pub struct Frame {

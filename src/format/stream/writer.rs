@@ -6,9 +6,9 @@ use anyhow::{Error, Result};
 use encoding_rs::{Encoding, UTF_16BE};
 
 use super::Framing;
-use crate::format::{Codec, Encoder, avro, charset, varint};
+use crate::format::{Codec, Encoder, avro, charset};
 use crate::properties::Configured;
-use crate::value::{Column, Value, Zone, excerpt};
+use crate::value::{Column, Value, Zone, excerpt, varint};
 
 pub struct Writer {
     encoder: Box<dyn Encoder>,

@@ -23,7 +23,7 @@ use hashbrown::HashTable;
 
 use cursor::Cursor;
 use pages::Pages;
-pub use record::{Agenda, Batch, Record, read_number, write_number};
+pub use record::{Agenda, Batch, Record, read_number};
 use run::{Found, Merge, Run};
 use segment::{Builder, Segment};
 

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::value::varint;
+
 /// The two kinds of time at which a unit may be wanted.
 #[derive(Clone, Copy)]
 pub enum Agenda {
@@ -24,25 +26,8 @@ pub fn damaged() -> io::Error {
 }
 
 #[inline]
-pub fn write_number(mut number: u64, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
-#[inline]
 pub fn read_number(bytes: &mut &[u8]) -> io::Result<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = bytes.split_off_first().ok_or_else(damaged)?;
-        number |= u64::from(byte & 0x7f) << shift;
-        if *byte < 0x80 {
-            break;
-        }
-    }
-    Ok(number)
+    varint::take(bytes).ok().flatten().ok_or_else(damaged)
 }
 
 #[inline]
@@ -54,10 +39,10 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         let [work, expiry] = self.dues.map(|due| u64::from(due.is_some()));
-        write_number((self.name.len() as u64) << 2 | work << 1 | expiry, out);
+        varint::put((self.name.len() as u64) << 2 | work << 1 | expiry, out);
         out.extend_from_slice(self.name);
         self.dues.iter().flatten().for_each(|due| out.extend_from_slice(&due.to_le_bytes()));
-        write_number(self.body.len() as u64, out);
+        varint::put(self.body.len() as u64, out);
         out.extend_from_slice(self.body);
     }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::filter::{self, Filter};
 use super::pages::{Extent, Pages};
-use super::record::{Agenda, Dues, Record, damaged, prefix, write_number};
+use super::record::{Agenda, Dues, Record, damaged, prefix};
+use crate::value::varint;
 
 /// A search reads one block, and looks through it.
 const BLOCK_BYTES: usize = 1024;
@@ -223,7 +224,7 @@ impl Builder {
         for (due, unit, start) in all {
             Record::read(&mut &self.bytes[start..])?.name.clone_into(&mut name);
             self.body.clear();
-            write_number(unit.into(), &mut self.body);
+            varint::put(unit.into(), &mut self.body);
             Record { name: &name, dues: [Some(due), None], body: &self.body }
                 .write(&mut self.bytes);
             self.end_block(BLOCK_BYTES);

@@ -3,7 +3,8 @@
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::guard::guarded;
-use crate::format::{RandomAccess, Stop, varint};
+use crate::format::{RandomAccess, Stop};
+use crate::value::varint;
 
 const MAGIC: &[u8; 4] = b"PAR1";
 const LONGEST: u64 = 256 << 20;

@@ -1,4 +1,4 @@
-//! Numbers in groups of seven bits, the lowest first, as Avro and Protobuf store them.
+//! Numbers in groups of seven bits, the lowest first, as in Avro, Protobuf and spilled state.
 
 /// Takes a number off the front. Gives none, and takes nothing, if its end is missing.
 #[inline]
@@ -17,6 +17,7 @@ pub fn take(bytes: &mut &[u8]) -> Result<Option<u64>, &'static str> {
     Ok(None)
 }
 
+#[inline]
 pub fn put(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
