@@ -5,6 +5,7 @@
 
 pub mod checkpoint;
 pub mod cli;
+pub mod code;
 pub mod compat;
 pub mod connector;
 pub mod descriptor;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::script::{MAX_TEXT_BYTES, Overrides, Refusal, read_text, shown};
 use super::transcript::Transcript;
+use crate::code;
 use crate::syntax::ast::{Command, Dialect, Name, Statement};
-use crate::syntax::{self, Declared, Diagnostic, Parameters, Result, Span, Token, code};
+use crate::syntax::{self, Declared, Diagnostic, Parameters, Result, Span, Token};
 
 const MAX_DEPTH: usize = 32;
 /// Files that each include the next twice would double at every level.

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, bail};
 
 use super::include::Statements;
 use super::transcript::Transcript;
+use crate::code;
 use crate::compat::v1;
 use crate::descriptor::{self, Descriptor};
 use crate::operator;
 use crate::plan;
 use crate::plan::bind::{self, Bound, Options};
 use crate::syntax::ast::Statement;
-use crate::syntax::{self, Diagnostic, Severity, code, unsupported};
+use crate::syntax::{self, Diagnostic, Severity, unsupported};
 
 /// Far above any script, and below what a data file given by mistake could make us hold.
 pub(super) const MAX_TEXT_BYTES: u64 = 256 << 20;

@@ -3,9 +3,10 @@
 use super::{
     Role, SOURCE_PROPERTIES, Traits, console, file, kafka, null, options, random, rdb, tcp, tuples,
 };
+use crate::code;
 use crate::format;
 use crate::properties::{
-    Configured, Definition, Kind, Problem, Property, Review, Values, Written, code, unknown_name,
+    Configured, Definition, Kind, Problem, Property, Review, Values, Written, unknown_name,
 };
 
 pub struct Connector {
@@ -75,7 +76,7 @@ const fn storm_component(
     Connector {
         check: |review, _| {
             if review.values().is_set("class") == review.values().is_set("factory") {
-                review.error(code::MISSING, "factory", "give either `class` or `factory`");
+                review.error(code::PROPERTY_MISSING, "factory", "give either `class` or `factory`");
             }
         },
         traits: |_| Traits { typed: true, ..Traits::default() },
@@ -181,7 +182,7 @@ fn check_framing(review: &mut Review, connector: &Connector, role: Role) {
         review.error(code::UNSUPPORTED, "", format::avro::ONLY_FILES).help =
             Some("use SERDE JsonSerDe or CsvSerDe here".into());
     } else if frames && format::avro::lacks_schema(serde) {
-        review.error(code::MISSING, "", format::avro::NO_SCHEMA);
+        review.error(code::PROPERTY_MISSING, "", format::avro::NO_SCHEMA);
     }
     if format::parquet::is_parquet(serde) && has_bytes && !is_file {
         review.error(code::UNSUPPORTED, "", format::parquet::ONLY_FILES);

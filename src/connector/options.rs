@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use crate::properties::{Configured, Definition, Kind, Property, Review, code};
+use crate::code;
+use crate::properties::{Configured, Definition, Kind, Property, Review};
 
 /// A source's table ends with these.
 pub const SOURCE_PROPERTIES: &[Property] = &[
@@ -48,9 +49,13 @@ impl SourceOptions {
 
 pub(super) fn check(review: &mut Review) {
     if review.values().is_deferred("rejects") || review.configured().get("rejects") == Some("") {
-        review.error(code::WRONG_TYPE, "rejects", "`rejects` must be a stream's name, written out");
+        review.error(
+            code::PROPERTY_TYPE,
+            "rejects",
+            "`rejects` must be a stream's name, written out",
+        );
     }
     if review.values().is_deferred("lateRows") {
-        review.error(code::WRONG_TYPE, "lateRows", "`lateRows` must be written out");
+        review.error(code::PROPERTY_TYPE, "lateRows", "`lateRows` must be written out");
     }
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::Reject;
+use crate::code;
 use crate::descriptor::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE};
-use crate::properties::{Kind, Property, Review, code};
+use crate::properties::{Kind, Property, Review};
 use crate::value::{Row, Value};
 
 pub(super) const DELIVERY_PROPERTY: Property =
@@ -50,7 +51,7 @@ pub(super) fn decode_row(record: &[u8]) -> Result<Row> {
 pub(super) fn check_delivery(review: &mut Review, own: &str) -> bool {
     let is_once = review.values().choice(DELIVERY) == Some(EXACTLY_ONCE);
     if review.values().is_deferred(DELIVERY) {
-        review.error(code::WRONG_TYPE, DELIVERY, format!("`{DELIVERY}` must be written out"));
+        review.error(code::PROPERTY_TYPE, DELIVERY, format!("`{DELIVERY}` must be written out"));
     } else if !is_once && review.values().is_set(own) {
         review.warn(own, format!("`{own}` has no effect unless rows are written exactly once"));
     }

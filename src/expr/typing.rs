@@ -3,19 +3,8 @@
 use super::function::{self, Function, Typing, cast};
 use super::node::{Call, Node};
 use super::{ContextValue, EvalContext, Expr, TypeError, failure, program};
+use crate::code;
 use crate::value::{Decimal, Type, Value, Zone};
-
-/// StreamCQL's error codes.
-pub(super) mod code {
-    pub const LIKE_ON_NON_STRING: u16 = 4016;
-    pub const NOT_ON_NON_BOOLEAN: u16 = 4017;
-    pub const WHEN_ON_NON_BOOLEAN: u16 = 4021;
-    pub const ARITHMETIC_ON_NON_NUMBER: u16 = 4023;
-    pub const LOGIC_ON_NON_BOOLEAN: u16 = 4024;
-    pub const INCOMPARABLE: u16 = 4045;
-    pub const UNKNOWN_FUNCTION: u16 = 6000;
-    pub const WRONG_ARGUMENTS: u16 = 6005;
-}
 
 pub(super) fn refusal(code: u16, message: String, help: Option<&str>) -> TypeError {
     TypeError { code, message, help: help.map(String::from) }
@@ -40,7 +29,7 @@ impl Expr {
             read_times(&mut args, zone)?;
         }
         let (wanted, ty) = found.resolve(&args.iter().map(Expr::ty).collect::<Vec<_>>())?;
-        ty.check().map_err(|why| refusal(code::WRONG_ARGUMENTS, why, None))?;
+        ty.check().map_err(|why| refusal(code::ARGUMENTS, why, None))?;
         let fit = |(arg, ty): (Expr, Type)| match arg.ty() {
             Type::Null => Ok(arg),
             _ => arg.cast(ty, None),
@@ -71,7 +60,7 @@ impl Expr {
         if let (Type::Decimal, Some(scale)) = (ty, scale) {
             if i64::from(scale) > Decimal::MAX_DIGITS {
                 let message = format!("a DECIMAL has at most {} places", Decimal::MAX_DIGITS);
-                return Err(refusal(code::WRONG_ARGUMENTS, message, None));
+                return Err(refusal(code::ARGUMENTS, message, None));
             }
             let args = vec![self.cast(ty, None)?, Expr::Literal(Value::Long(scale.into()))];
             return Ok(Expr::Call { function: "round".into(), args, ty });
@@ -81,7 +70,7 @@ impl Expr {
         }
         if !cast::is_allowed(from, ty) {
             let message = format!("{from} cannot be cast to {ty}");
-            return Err(refusal(code::WRONG_ARGUMENTS, message, None));
+            return Err(refusal(code::ARGUMENTS, message, None));
         }
         if let Expr::Literal(number) = &self
             && from.is_number()
@@ -162,5 +151,5 @@ fn check_constants(
     };
     let call =
         Call { args: args.iter().map(stand_in).collect(), types, result, zone: zone.clone() };
-    (function.compile)(call).map(drop).map_err(|why| refusal(code::WRONG_ARGUMENTS, why, None))
+    (function.compile)(call).map(drop).map_err(|why| refusal(code::ARGUMENTS, why, None))
 }

@@ -4,8 +4,9 @@ use super::{
     Direction, avro, binary, changes, charset, json, parquet, pattern, print, protobuf, raw,
     style::STYLE,
 };
+use crate::code;
 use crate::properties::{
-    Configured, Definition, Kind, Problem, Property, Review, Written, code, unknown_name,
+    Configured, Definition, Kind, Problem, Property, Review, Written, unknown_name,
 };
 use crate::value::{Column, RowKind, TimePattern, Zone};
 
@@ -158,7 +159,7 @@ static BINARY: SerDe = SerDe {
         if !values.is_deferred("attributesLength")
             && let Err(why) = binary::slots(&values, columns)
         {
-            review.error(code::OUT_OF_RANGE, "attributesLength", why);
+            review.error(code::PROPERTY_RANGE, "attributesLength", why);
         }
     },
 };
@@ -189,7 +190,7 @@ pub(super) static JSON: SerDe = SerDe {
                 "paths only apply to input: to write nested values, select a ROW, ARRAY or MAP",
             );
         } else if let Err((key, why)) = json::levels(&review.values(), columns) {
-            review.error(code::WRONG_TYPE, &key, why);
+            review.error(code::PROPERTY_TYPE, &key, why);
         }
     },
 };
@@ -205,7 +206,7 @@ static REGEX: SerDe = SerDe {
         check_text(review);
         let compiled = review.values().text("pattern").map(|text| pattern::compile(text, columns));
         if let Some(Err(why)) = compiled {
-            review.error(code::WRONG_TYPE, "pattern", why);
+            review.error(code::PROPERTY_TYPE, "pattern", why);
         }
     },
 };
@@ -247,7 +248,7 @@ fn check_mark(mark: &str) -> Result<(), String> {
 fn check_separator_lacks(review: &mut Review, special: char) {
     if review.values().text("separator").is_some_and(|text| text.contains(special)) {
         review.error(
-            code::OUT_OF_RANGE,
+            code::PROPERTY_RANGE,
             "separator",
             format!("`separator` cannot hold {special} in this SerDe"),
         );
@@ -261,7 +262,7 @@ fn check_text(review: &mut Review) {
     if same_marks {
         review
             .error(
-                code::OUT_OF_RANGE,
+                code::PROPERTY_RANGE,
                 "groupingMark",
                 "`groupingMark` must differ from `decimalMark`",
             )
@@ -274,7 +275,11 @@ fn check_words(review: &mut Review) {
     let values = review.values();
     let words = ["trueValue", "falseValue"].map(|key| values.text(key).map(str::to_lowercase));
     if words[0].is_some() && words[0] == words[1] {
-        review.error(code::OUT_OF_RANGE, "falseValue", "`falseValue` must differ from `trueValue`");
+        review.error(
+            code::PROPERTY_RANGE,
+            "falseValue",
+            "`falseValue` must differ from `trueValue`",
+        );
     }
 }
 

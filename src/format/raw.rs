@@ -1,7 +1,8 @@
 //! RawSerDe: the whole record, untouched, as one column.
 
 use super::{COMMON, Decoder, Encoder, SerDe};
-use crate::properties::{Definition, Kind, Property, Values, code};
+use crate::code;
+use crate::properties::{Definition, Kind, Property, Values};
 use crate::value::{Column, Refinement, Type, Value};
 
 const ONE_COLUMN: &str = "RawSerDe takes one column, a STRING or BYTES; or, given its `byteOrder`, \
@@ -20,7 +21,7 @@ pub static RAW: SerDe = SerDe {
     check: |review, _, columns| {
         // A Kafka stream may have METADATA columns alone.
         if !columns.is_empty() && Raw::new(&review.values(), columns).is_err() {
-            review.error(code::WRONG_TYPE, "", ONE_COLUMN).help = Some(
+            review.error(code::PROPERTY_TYPE, "", ONE_COLUMN).help = Some(
                 "others can be METADATA, such as day DATE METADATA 'folder.day' for a file's folder"
                     .into(),
             );

@@ -9,9 +9,10 @@ pub mod physical;
 #[cfg(test)]
 pub mod tests;
 
+use crate::code;
 use crate::descriptor::{Component, Descriptor};
 use crate::operator;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 use bind::Bound;
 
 pub use overrides::{override_settings, reconfigure};

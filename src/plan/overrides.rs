@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{bind, physical};
+use crate::code;
 use crate::descriptor::Descriptor;
 use crate::settings::{self, PARALLELISM_OF};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 
 /// Applies `--set` to a descriptor, and counts its tasks again.
 pub fn reconfigure(

@@ -23,16 +23,6 @@ pub use table::{Definition, Kind, Property, strip_prefix, whole_match};
 pub use units::{parse_duration, parse_size};
 pub use values::Values;
 
-/// StreamCQL's error codes for what is wrong with a SERDE, SOURCE or SINK clause.
-pub mod code {
-    pub const MISSING: u16 = 2000;
-    pub const WRONG_TYPE: u16 = 2001;
-    pub const OUT_OF_RANGE: u16 = 2002;
-    pub const UNSUPPORTED: u16 = 4001;
-    pub const UNKNOWN_CLASS: u16 = 4042;
-    pub const WRONG_ROLE: u16 = 4057;
-}
-
 /// A connector or SerDe with its properties, as a descriptor stores it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Configured {

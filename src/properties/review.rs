@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::table::strip_prefix;
 use super::{
-    Configured, Definition, Kind, Problem, Property, Values, Written, code, env_references,
-    holds_secret, mask,
+    Configured, Definition, Kind, Problem, Property, Values, Written, env_references, holds_secret,
+    mask,
 };
+use crate::code;
 
 /// One clause under review. A connector or SerDe adds what its table cannot express.
 pub struct Review {
@@ -37,7 +38,7 @@ impl Review {
         for Property { key, .. } in definition.all().filter(|property| property.required) {
             if !review.values().is_set(key) {
                 let message = format!("{} needs the property `{key}`", definition.name);
-                review.error(code::MISSING, key, message).help =
+                review.error(code::PROPERTY_MISSING, key, message).help =
                     Some(format!("add PROPERTIES ({key} = \"…\")"));
             }
         }

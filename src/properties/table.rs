@@ -2,8 +2,8 @@
 
 use regex::Regex;
 
-use super::code::{OUT_OF_RANGE, WRONG_TYPE};
 use super::units::{parse_duration, parse_size};
+use crate::code;
 
 const CLASS_PREFIX: &str = "com.huawei.streaming.";
 
@@ -73,30 +73,38 @@ impl Property {
         let word = value.trim();
         let is = |choice: &&str| word.eq_ignore_ascii_case(choice);
         match self.kind {
-            Kind::Text if self.required && value.is_empty() => must(OUT_OF_RANGE, "given a value"),
-            Kind::Bool if !["true", "false"].iter().any(is) => must(WRONG_TYPE, "true or false"),
+            Kind::Text if self.required && value.is_empty() => {
+                must(code::PROPERTY_RANGE, "given a value")
+            }
+            Kind::Bool if !["true", "false"].iter().any(is) => {
+                must(code::PROPERTY_TYPE, "true or false")
+            }
             Kind::Int(least, most) => match word.parse::<i128>() {
-                Err(_) => must(WRONG_TYPE, "a whole number"),
+                Err(_) => must(code::PROPERTY_TYPE, "a whole number"),
                 Ok(n) if (least.into()..=most.into()).contains(&n) => Ok(()),
                 Ok(n) if most == i64::MAX && n < least.into() => {
-                    must(OUT_OF_RANGE, &format!("at least {least}"))
+                    must(code::PROPERTY_RANGE, &format!("at least {least}"))
                 }
-                Ok(_) => must(OUT_OF_RANGE, &format!("from {least} to {most}")),
+                Ok(_) => must(code::PROPERTY_RANGE, &format!("from {least} to {most}")),
             },
             Kind::Duration if !is(&"off") && parse_duration(word).is_none() => {
-                let code = if word.starts_with('-') { OUT_OF_RANGE } else { WRONG_TYPE };
+                let code =
+                    if word.starts_with('-') { code::PROPERTY_RANGE } else { code::PROPERTY_TYPE };
                 must(code, "a duration, such as \"500 ms\" or \"60 s\", or \"off\"")
             }
             Kind::Size(most) => match parse_size(word) {
-                None => must(WRONG_TYPE, "a size, such as \"64 KiB\" or \"128 MiB\""),
+                None => must(code::PROPERTY_TYPE, "a size, such as \"64 KiB\" or \"128 MiB\""),
                 Some(size) if (1..=most).contains(&size) => Ok(()),
-                Some(_) => must(OUT_OF_RANGE, &format!("from 1 byte to {} GiB", most >> 30)),
+                Some(_) => {
+                    must(code::PROPERTY_RANGE, &format!("from 1 byte to {} GiB", most >> 30))
+                }
             },
             Kind::Choice(choices) if !choices.iter().any(is) => {
-                must(OUT_OF_RANGE, &format!("one of {}", choices.join(", ")))
+                must(code::PROPERTY_RANGE, &format!("one of {}", choices.join(", ")))
             }
-            Kind::Checked(check) => check(value)
-                .map_err(|why| (WRONG_TYPE, format!("`{}` is not valid: {why}", self.key))),
+            Kind::Checked(check) => check(value).map_err(|why| {
+                (code::PROPERTY_TYPE, format!("`{}` is not valid: {why}", self.key))
+            }),
             _ => Ok(()),
         }
     }

@@ -1,5 +1,7 @@
 //! What the compiler has to say about a place in a script.
 
+use crate::code;
+
 /// A range of bytes in the script.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
@@ -72,33 +74,4 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let alike = candidates.into_iter().filter(|other| other.len().abs_diff(word.len()) <= slips);
     let scored = alike.map(|other| (strsim::osa_distance(&word, &other.to_lowercase()), other));
     scored.filter(|(distance, _)| *distance <= slips).min().map(|(_, other)| other)
-}
-
-/// StreamCQL's error codes, of those that the compiler itself gives.
-pub mod code {
-    pub const PROPERTY_MISSING: u16 = 2000;
-    pub const PROPERTY_TYPE: u16 = 2001;
-    pub const PROPERTY_RANGE: u16 = 2002;
-    pub const SYNTAX: u16 = 4000;
-    pub const UNSUPPORTED: u16 = 4001;
-    pub const FILE_NOT_FOUND: u16 = 4004;
-    pub const UNKNOWN_STREAM: u16 = 4008;
-    pub const UNKNOWN_COLUMN: u16 = 4012;
-    pub const AMBIGUOUS_COLUMN: u16 = 4013;
-    pub const COLUMN_COUNT: u16 = 4015;
-    pub const NOT_A_CONDITION: u16 = 4021;
-    pub const NOT_A_NUMBER: u16 = 4023;
-    pub const COMBINE_WINDOW: u16 = 4027;
-    pub const NATURAL_JOIN: u16 = 4036;
-    pub const TWO_UNIDIRECTIONS: u16 = 4037;
-    pub const DEFINED_TWICE: u16 = 4044;
-    pub const INCOMPARABLE: u16 = 4045;
-    pub const PREVIOUS: u16 = 4049;
-    pub const SORTED_JOIN: u16 = 4050;
-    pub const BAD_DESCRIPTOR: u16 = 5005;
-    pub const UNKNOWN_FUNCTION: u16 = 6000;
-    pub const ARGUMENTS: u16 = 6005;
-    pub const EXCLUDE_NOW: u16 = 7001;
-    pub const WINDOW: u16 = 7002;
-    pub const SORTED_BATCH: u16 = 7003;
 }

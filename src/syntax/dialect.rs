@@ -1,7 +1,8 @@
 //! Cuts a script into statements, and finds its dialect from what they declare.
 
 use super::ast::{Dialect, Name};
-use super::{Diagnostic, Result, Span, Token, code, tokens};
+use super::{Diagnostic, Result, Span, Token, tokens};
+use crate::code;
 
 /// The setting that names the dialect.
 pub const DIALECT: &str = "stormcql.dialect";

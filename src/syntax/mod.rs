@@ -21,9 +21,10 @@ lalrpop_util::lalrpop_mod!(
 
 use lalrpop_util::ParseError;
 
+use crate::code;
 use ast::Dialect;
 pub use builder::UNITS;
-pub use diagnostic::{Diagnostic, Result, Severity, Span, code, nearest, unsupported};
+pub use diagnostic::{Diagnostic, Result, Severity, Span, nearest, unsupported};
 pub use dialect::{DIALECT, Declared, dialect_of, evident_dialect, is_ended, split};
 pub use lexer::{is_word_character, tokens};
 pub use parameters::{Parameters, unused_parameters};

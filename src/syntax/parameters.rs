@@ -5,7 +5,8 @@
 
 use super::ast::{Count, Dialect, Duration, Expr, ExprKind, Name};
 use super::builder::{self, Builder};
-use super::{Diagnostic, Keyword, Result, Span, Token, code, tokens};
+use super::{Diagnostic, Keyword, Result, Span, Token, tokens};
+use crate::code;
 
 pub(super) const OPENING: &str = "${param:";
 

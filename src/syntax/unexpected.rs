@@ -1,7 +1,8 @@
 //! Says what is wrong where the parser stopped, in a user's terms.
 
 use super::diagnostic::nearest;
-use super::{Diagnostic, Keyword, Span, Token, code, habits};
+use super::{Diagnostic, Keyword, Span, Token, habits};
+use crate::code;
 
 /// The parser met `tokens[at]`, or the statement's end, where it wanted one of `expected`.
 pub fn unexpected(

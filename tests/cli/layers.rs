@@ -77,8 +77,9 @@ fn uses(layers: &BTreeMap<String, Vec<String>>) -> BTreeMap<(&str, &str), String
 fn each_layer_uses_just_those_that_the_table_gives_it() {
     let layers = layers();
     let (uses, mut faults) = (uses(&layers), Vec::new());
-    let is_free =
-        |layer: &str| ["value", "properties", "settings", "storage", "outage"].contains(&layer);
+    let is_free = |layer: &str| {
+        ["value", "code", "properties", "settings", "storage", "outage"].contains(&layer)
+    };
     for ((own, other), file) in &uses {
         let is_allowed =
             layers[*own].iter().any(|it| lies_in(other, it)) || is_free(other) && !is_free(own);

@@ -9,12 +9,13 @@ use super::session::{Session, UNNAMED};
 use crate::cli::deploy::{self, Manager, SubmitOptions};
 use crate::cli::script::Overrides;
 use crate::cli::{print, progress, script};
+use crate::code;
 use crate::descriptor::{Descriptor, Picture};
 use crate::plan::bind::{built_in_functions, user_functions};
 use crate::properties::mask;
 use crate::settings;
 use crate::syntax::ast::{Command, Count, Name};
-use crate::syntax::{Diagnostic, Span, code};
+use crate::syntax::{Diagnostic, Span};
 use crate::value::Zone;
 
 /// These say where applications go, not what they do. Were they forgotten at SUBMIT, the next

@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use super::session::Session;
 use crate::cli::{print, run, script, table};
+use crate::code;
 use crate::descriptor::{Descriptor, Picture};
 use crate::plan;
 use crate::plan::bind::{self, Described};
 use crate::syntax::ast::{Dialect, Name, Statement};
-use crate::syntax::{Diagnostic, code, unsupported};
+use crate::syntax::{Diagnostic, unsupported};
 use crate::value::{Column, printable};
 
 /// What a statement writes to.

@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 
 use super::case::Case;
 use crate::cli::script::{Refusal, is_descriptor};
+use crate::code;
 use crate::descriptor::{Component, ComponentKind, Descriptor};
 use crate::syntax::ast::Dialect;
-use crate::syntax::code;
 
 /// An added output is named after its stream, with this before it. A case cannot name a stream
 /// that has a space in its name, so no script that is tested has one like it.

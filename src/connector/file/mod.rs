@@ -31,8 +31,9 @@ pub use path::{has_relative_path, open_sample};
 pub use unpack::{unpacked, unpacked_file};
 
 use super::{Connector, Role, SOURCE_PROPERTIES, Traits, Use};
+use crate::code;
 use crate::format::fit::find_column;
-use crate::properties::{Definition, Kind, Property, code, whole_match};
+use crate::properties::{Definition, Kind, Property, whole_match};
 use crate::value::{Column, TimePattern, Zone};
 
 const PATH: Property = Property::new("path", Kind::Text).required();

@@ -9,8 +9,9 @@ use anyhow::{Error, Result};
 use super::opened::Opened;
 use super::remote::{Object, Remote};
 use super::{INPUT, LOOKUP, OUTPUT};
+use crate::code;
 use crate::connector::Role;
-use crate::properties::{Configured, Review, Values, code};
+use crate::properties::{Configured, Review, Values};
 use crate::storage::Address;
 
 pub enum Location {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::code;
 use crate::format::fit::find_column;
 use crate::format::{self, Direction};
-use crate::properties::{Configured, Review, Written, code, holds_secret};
+use crate::properties::{Configured, Review, Written, holds_secret};
 use crate::value::Column;
 
 pub const SERDE: &str = "key.serde";
@@ -31,17 +32,22 @@ pub fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
     let Some(given) = serde(review.configured()) else {
         let mut keys = review.configured().properties.keys();
         if let Some(key) = keys.find(|key| key.starts_with(PREFIX)).cloned() {
-            review.error(code::MISSING, &key, format!("`{key}` needs `{SERDE}`"));
+            review.error(code::PROPERTY_MISSING, &key, format!("`{key}` needs `{SERDE}`"));
         } else if direction == Direction::Output && columns.len() > 1 {
             review
-                .error(code::MISSING, "key", format!("a key of several columns needs `{SERDE}`"))
+                .error(
+                    code::PROPERTY_MISSING,
+                    "key",
+                    format!("a key of several columns needs `{SERDE}`"),
+                )
                 .help = Some(format!("add {SERDE} = \"JsonSerDe\""));
         }
         return;
     };
     if columns.is_empty() {
-        review.error(code::MISSING, SERDE, format!("`{SERDE}` needs columns for the key")).help =
-            Some("declare them with METADATA 'key'".into());
+        review
+            .error(code::PROPERTY_MISSING, SERDE, format!("`{SERDE}` needs columns for the key"))
+            .help = Some("declare them with METADATA 'key'".into());
         return;
     }
     let properties = Vec::from_iter(given.properties);
@@ -59,7 +65,11 @@ pub fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
         }
     }
     if format::avro::lacks_schema(&serde) {
-        review.error(code::MISSING, SERDE, format!("for the key, {}", format::avro::NO_SCHEMA));
+        review.error(
+            code::PROPERTY_MISSING,
+            SERDE,
+            format!("for the key, {}", format::avro::NO_SCHEMA),
+        );
     } else if format::parquet::is_parquet(&serde) {
         review.error(code::UNSUPPORTED, SERDE, format::parquet::ONLY_FILES);
     }

@@ -8,10 +8,11 @@ use super::client::{Client, PREFIX, SEE_THE_MANUAL};
 use super::message::{METADATA, Parts, headers_type, pick};
 use super::start::{Reset, Rules, StartFrom};
 use super::{key, transactions, trial};
+use crate::code;
 use crate::connector::transactional::{DELIVERY_PROPERTY, check_delivery};
 use crate::connector::{Connector, Place, Role, SOURCE_PROPERTIES, Traits, Use};
 use crate::format::Direction;
-use crate::properties::{Configured, Definition, Kind, Property, Review, code, whole_match};
+use crate::properties::{Configured, Definition, Kind, Property, Review, whole_match};
 use crate::value::{Column, RowKind, Type, Value, Zone};
 
 const SHARED: &[Property] = &[
@@ -120,7 +121,7 @@ fn check(review: &mut Review, role: Role) {
                     let message = "an input reads a key into the columns that have METADATA 'key'";
                     review.error(code::UNSUPPORTED, "key", message);
                 }
-                Some(Err(why)) => _ = review.error(code::OUT_OF_RANGE, "key", why),
+                Some(Err(why)) => _ = review.error(code::PROPERTY_RANGE, "key", why),
                 Some(Ok(places)) => key::check(review, Direction::Input, &pick(columns, &places)),
                 None => key::check(review, Direction::Input, &keys),
             }
@@ -141,8 +142,9 @@ fn check_source(review: &mut Review) {
         ["endTime", "endOffsets"].into_iter().find(|key| values.is_set(key) && !is_bounded);
     match (values.is_set("topic"), values.is_set("topicPattern")) {
         (false, false) => {
-            review.error(code::MISSING, "", "KafkaInput needs the property `topic`").help =
-                Some("add PROPERTIES (topic = \"…\")".into());
+            review
+                .error(code::PROPERTY_MISSING, "", "KafkaInput needs the property `topic`")
+                .help = Some("add PROPERTIES (topic = \"…\")".into());
         }
         (true, true) => {
             _ = review.error(
@@ -155,7 +157,7 @@ fn check_source(review: &mut Review) {
             _ = review.error(code::UNSUPPORTED, key, format!("`{key}` needs a single topic"))
         }
         _ if let Some(key) = of_bounded => {
-            _ = review.error(code::MISSING, key, format!("`{key}` needs `bounded`"))
+            _ = review.error(code::PROPERTY_MISSING, key, format!("`{key}` needs `bounded`"))
         }
         _ => {}
     }
@@ -182,7 +184,7 @@ fn check_metadata(review: &mut Review, column: &Column, item: &str) {
     if !types.contains(&column.ty) {
         let Column { name, ty, .. } = column;
         let message = format!("METADATA '{item}' is a {}, but `{name}` is {ty}", types[0]);
-        review.error(code::WRONG_TYPE, "", message);
+        review.error(code::PROPERTY_TYPE, "", message);
     }
 }
 
@@ -195,17 +197,17 @@ fn check_sink(review: &mut Review, columns: &[Column]) {
         && parts.as_ref().is_ok_and(|parts| parts.key.is_empty());
     let is_deferred = values.is_deferred("key");
     match parts {
-        Err((property, why)) => _ = review.error(code::OUT_OF_RANGE, &property, why),
+        Err((property, why)) => _ = review.error(code::PROPERTY_RANGE, &property, why),
         Ok(_) if is_deferred && review.values().is_set(key::SERDE) => {
             review.error(code::UNSUPPORTED, "key", "with `key.serde`, `key` cannot be ${env:…}");
         }
         Ok(parts) => key::check(review, Direction::Output, &pick(columns, &parts.key)),
     }
     if several {
-        review.error(code::OUT_OF_RANGE, "topic", "an output has one topic");
+        review.error(code::PROPERTY_RANGE, "topic", "an output has one topic");
     }
     if keyless {
-        review.error(code::MISSING, "tombstones", "`tombstones` needs a `key`");
+        review.error(code::PROPERTY_MISSING, "tombstones", "`tombstones` needs a `key`");
     }
 }
 

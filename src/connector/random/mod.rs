@@ -12,7 +12,8 @@ use super::{
     Connector, Origin, PartitionState, Place, Position, Progress, Reject, Role, SOURCE_PROPERTIES,
     Source, SourceOutput, SourceSpec, Traits, Use,
 };
-use crate::properties::{Definition, Kind, Property, Review, code};
+use crate::code;
+use crate::properties::{Definition, Kind, Property, Review};
 use crate::value::{Column, Decimal, Type, Value, Zone};
 
 const TIME_UNITS: &[&str] =
@@ -69,7 +70,7 @@ fn check(review: &mut Review, role: Role) {
         key => key.map(|key| (key.clone(), format!("`{key}` needs style = \"flink\""))),
     };
     if let Some((key, why)) = fault {
-        review.error(code::OUT_OF_RANGE, &key, why);
+        review.error(code::PROPERTY_RANGE, &key, why);
     }
 }
 

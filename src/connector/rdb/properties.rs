@@ -1,11 +1,12 @@
 //! The properties of RDBInput, RDBDataSource and RDBOutput.
 
 use super::url::Address;
+use crate::code;
 use crate::connector::transactional::{DELIVERY_PROPERTY, check_delivery};
 use crate::connector::{Connector, Role, SOURCE_PROPERTIES, Traits, Use};
 use crate::descriptor::PROGRESS_TABLE;
 use crate::format::fit::find_column;
-use crate::properties::{Definition, Kind, Property, Review, code};
+use crate::properties::{Definition, Kind, Property, Review};
 use crate::value::Column;
 
 const CONNECTION: &[Property] = &[
@@ -96,7 +97,7 @@ fn check(review: &mut Review, role: Role) {
         && !find_column(columns, name).is_ok_and(|place| columns[place].ty.is_number())
     {
         review.error(
-            code::OUT_OF_RANGE,
+            code::PROPERTY_RANGE,
             "rangeColumn",
             "`rangeColumn` must name a column of numbers",
         );
@@ -104,7 +105,7 @@ fn check(review: &mut Review, role: Role) {
     if let Role::Source { columns, .. } | Role::Sink { columns, .. } = role
         && let Some(Err(why)) = review.values().text("key").map(|key| key_columns(key, columns))
     {
-        review.error(code::OUT_OF_RANGE, "key", why);
+        review.error(code::PROPERTY_RANGE, "key", why);
     }
 }
 

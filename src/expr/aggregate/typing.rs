@@ -3,11 +3,9 @@
 use bigdecimal::ToPrimitive;
 
 use super::Aggregate;
+use crate::code;
 use crate::expr::{Expr, FunctionHelp, TypeError};
 use crate::value::{Type, Value, Zone};
-
-const UNKNOWN_FUNCTION: u16 = 6000;
-const WRONG_ARGUMENTS: u16 = 6005;
 
 /// Name, signature and help.
 const FUNCTIONS: [(&str, &str, &str); 16] = [
@@ -75,10 +73,10 @@ impl Aggregate {
         let mut all = FUNCTIONS.iter().chain(&OF_SQL);
         let Some((_, signature, _)) = all.find(|(name, ..)| *name == function) else {
             let message = format!("there is no aggregate function named {function}");
-            return Err(TypeError { code: UNKNOWN_FUNCTION, message, help: None });
+            return Err(TypeError { code: code::UNKNOWN_FUNCTION, message, help: None });
         };
         let wrong = |problem: &str| TypeError {
-            code: WRONG_ARGUMENTS,
+            code: code::ARGUMENTS,
             message: format!("{function} {problem}"),
             help: Some(format!("write {signature}")),
         };

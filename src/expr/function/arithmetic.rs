@@ -7,14 +7,14 @@ use bigdecimal::RoundingMode;
 use super::Parameter::{Real, Whole};
 use super::Typing::{self, Custom, Fixed, Operands};
 use super::{Function, Resolved, cast, decimal, fixed};
+use crate::code;
 use crate::expr::EvalContext;
 use crate::expr::node::{Call, Compiled, Node};
-use crate::expr::typing::code::{ARITHMETIC_ON_NON_NUMBER, WRONG_ARGUMENTS};
 use crate::value::{Decimal, Type, Value};
 
-pub(super) const NUMBERS: Typing = Operands((2, 2), Real, ARITHMETIC_ON_NON_NUMBER);
-const INTEGERS: Typing = Operands((2, 2), Whole, ARITHMETIC_ON_NON_NUMBER);
-pub(super) const SAME_NUMBER: Typing = Operands((1, 1), Real, WRONG_ARGUMENTS);
+pub(super) const NUMBERS: Typing = Operands((2, 2), Real, code::NOT_A_NUMBER);
+const INTEGERS: Typing = Operands((2, 2), Whole, code::NOT_A_NUMBER);
+pub(super) const SAME_NUMBER: Typing = Operands((1, 1), Real, code::ARGUMENTS);
 const OF_DOUBLE: Typing = Fixed(&[Real], 1, Type::Double);
 
 pub const FUNCTIONS: &[Function] = &[
@@ -38,10 +38,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function::operator("&", INTEGERS, |call| bitwise(call, |a, b| a & b)),
     Function::operator("|", INTEGERS, |call| bitwise(call, |a, b| a | b)),
     Function::operator("^", INTEGERS, |call| bitwise(call, |a, b| a ^ b)),
-    Function::operator("~", Operands((1, 1), Whole, ARITHMETIC_ON_NON_NUMBER), |call| {
+    Function::operator("~", Operands((1, 1), Whole, code::NOT_A_NUMBER), |call| {
         unary(call, |n| !n, |x| x, Decimal::clone)
     }),
-    Function::operator("negate", Operands((1, 1), Real, ARITHMETIC_ON_NON_NUMBER), |call| {
+    Function::operator("negate", Operands((1, 1), Real, code::NOT_A_NUMBER), |call| {
         unary(call, i64::wrapping_neg, |x| -x, Decimal::negated)
     }),
     Function::named("abs(x)", "The absolute value", SAME_NUMBER, |call| {

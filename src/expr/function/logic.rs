@@ -7,9 +7,9 @@ use foldhash::HashSet;
 
 use super::Typing::{self, Alike, Branches, Fixed, Operands};
 use super::{Function, MANY, Parameter};
+use crate::code;
 use crate::expr::EvalContext;
 use crate::expr::node::{Call, Compiled, Node};
-use crate::expr::typing::code;
 use crate::value::{Type, Value};
 
 const COMPARISON: Typing = Alike((2, 2), Some(Type::Boolean));

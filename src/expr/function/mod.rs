@@ -22,8 +22,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::node::{Call, Compiled};
-use super::typing::{code, refusal};
+use super::typing::refusal;
 use super::{Expr, FunctionHelp, TypeError};
+use crate::code;
 use crate::value::Type;
 
 pub(super) struct Function {
@@ -176,7 +177,7 @@ impl Function {
             }
             Typing::Quotient => {
                 counted((2, 2))?;
-                let code = code::ARITHMETIC_ON_NON_NUMBER;
+                let code = code::NOT_A_NUMBER;
                 let (wanted, wide) = self.resolve_operands(types, Parameter::Real, code)?;
                 Ok((wanted, wide.min(Type::Long)))
             }
@@ -217,7 +218,7 @@ impl Function {
         for index in conditions {
             let ty = types[index];
             wanted[index] = Parameter::Boolean.take(ty).ok_or_else(|| match self.signature {
-                "" => self.wrong_operand(ty, Parameter::Boolean, code::WHEN_ON_NON_BOOLEAN),
+                "" => self.wrong_operand(ty, Parameter::Boolean, code::NOT_A_CONDITION),
                 _ => self.misfit(types),
             })?;
         }
@@ -228,8 +229,8 @@ impl Function {
         let types: Vec<String> = types.iter().map(Type::to_string).collect();
         let message = format!("{} does not take ({})", self.title(), types.join(", "));
         let code = match self.name {
-            "add_interval" => code::ARITHMETIC_ON_NON_NUMBER,
-            _ => code::WRONG_ARGUMENTS,
+            "add_interval" => code::NOT_A_NUMBER,
+            _ => code::ARGUMENTS,
         };
         let help = match self.name {
             "array" => "its elements must have one type".into(),

@@ -8,13 +8,13 @@ use super::container::CODECS;
 use super::derive::derive;
 use super::encode::filled_shape;
 use super::schema::Layout;
+use crate::code;
 use crate::format::registry::{self, Registry};
 use crate::format::{COMMON, Direction, SerDe, scales};
-use crate::properties::{Configured, Definition, Kind, Property, Review, Values, code};
+use crate::properties::{Configured, Definition, Kind, Property, Review, Values};
 use crate::value::Column;
 
 const MAX_SCHEMA_BYTES: u64 = 4 << 20;
-const FILE_NOT_FOUND: u16 = 4004;
 
 pub const PROPERTIES: &[Property] = &[
     Property::new("schemaFile", Kind::Text),
@@ -40,7 +40,7 @@ fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
     match review.values().text("schemaFile").map(read_schema) {
         // The descriptor carries the schema, so that no worker needs the file.
         Some(Ok(text)) => review.set("schema", text),
-        Some(Err(error)) => drop(review.error(FILE_NOT_FOUND, "schemaFile", error.to_string())),
+        Some(Err(error)) => _ = review.error(code::FILE_NOT_FOUND, "schemaFile", error.to_string()),
         None => {}
     }
     let text = match review.values().text("schema") {
@@ -75,7 +75,7 @@ fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
         Ok(())
     });
     if let Err(why) = checked {
-        review.error(code::WRONG_TYPE, key, format!("the Avro schema cannot be used: {why}"));
+        review.error(code::PROPERTY_TYPE, key, format!("the Avro schema cannot be used: {why}"));
     }
 }
 

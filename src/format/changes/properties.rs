@@ -2,10 +2,11 @@
 
 use super::rows::Layout;
 use super::{Envelope, avro};
+use crate::code;
 use crate::format::avro::properties as plain_avro;
 use crate::format::catalog::{self, COMMON, SerDe, WORDS};
 use crate::format::{Direction, registry};
-use crate::properties::{Configured, Definition, Kind, Property, Review, code, whole_match};
+use crate::properties::{Configured, Definition, Kind, Property, Review, whole_match};
 use crate::value::{Column, RowKind};
 
 /// Before a column's name, it makes the property that says what of the envelope the column reads.
@@ -66,7 +67,11 @@ pub static DEBEZIUM_AVRO: SerDe = SerDe {
     },
     check: |review, direction, columns| {
         if !review.values().is_set("registry.url") {
-            review.error(code::MISSING, "", "Debezium's Avro needs a schema registry's URL");
+            review.error(
+                code::PROPERTY_MISSING,
+                "",
+                "Debezium's Avro needs a schema registry's URL",
+            );
         } else if let Some(rows) = row_columns(review, Envelope::Debezium, direction, columns) {
             (plain_avro::AVRO.check)(review, direction, &avro::envelope_columns(&rows));
         }

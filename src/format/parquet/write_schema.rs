@@ -6,8 +6,9 @@ use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::Result;
 use parquet::schema::types::{Type as Node, TypePtr};
 
+use crate::code;
 use crate::format::scales;
-use crate::properties::{Review, code};
+use crate::properties::Review;
 use crate::value::{Column, Type};
 
 /// The most digits that warehouses read. They fit 16 bytes.
@@ -35,7 +36,7 @@ pub fn check_decimals(review: &mut Review, columns: &[Column]) {
                 let message = format!(
                     "`{name}` has {scale} places, but ParquetSerDe writes up to {PRECISION}"
                 );
-                review.error(code::OUT_OF_RANGE, "", message);
+                review.error(code::PROPERTY_RANGE, "", message);
             }
             Some(_) => {}
         }

@@ -7,11 +7,11 @@ use prost_reflect::MessageDescriptor;
 
 use super::binding::Binding;
 use super::schema::Schema;
+use crate::code;
 use crate::format::{COMMON, Direction, SerDe, registry};
-use crate::properties::{Definition, Kind, Property, Review, Values, code};
+use crate::properties::{Definition, Kind, Property, Review, Values};
 use crate::value::Column;
 
-const FILE_NOT_FOUND: u16 = 4004;
 const COMPILED: &str = "descriptorSet";
 pub const NO_SCHEMA: &str = "ProtobufSerDe needs `protoFile`, or for reading `registry.url`";
 
@@ -49,7 +49,7 @@ fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
         Some(Ok(schema)) => schema,
         None if direction == Direction::Input && values.is_set("registry.url") => return,
         None => {
-            review.error(code::MISSING, "", NO_SCHEMA);
+            review.error(code::PROPERTY_MISSING, "", NO_SCHEMA);
             return;
         }
         Some(Err(why)) => {
@@ -58,7 +58,7 @@ fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
             let help = (why.contains("import") && why.contains("not found"))
                 .then(|| "list the folders that imports start from in `importPath`".into());
             let message = format!("cannot compile {}: {why}", path.unwrap_or("the schema"));
-            let code = if is_missing { FILE_NOT_FOUND } else { code::WRONG_TYPE };
+            let code = if is_missing { code::FILE_NOT_FOUND } else { code::PROPERTY_TYPE };
             review.error(code, key, message).help = help;
             return;
         }
@@ -74,7 +74,7 @@ fn check(review: &mut Review, direction: Direction, columns: &[Column]) {
     match bound {
         _ if !is_checked => {}
         Ok(binding) => binding.lacking().into_iter().for_each(|why| _ = review.warn(key, why)),
-        Err(why) => _ = review.error(code::WRONG_TYPE, key, unusable(why).to_string()),
+        Err(why) => _ = review.error(code::PROPERTY_TYPE, key, unusable(why).to_string()),
     }
 }
 

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use super::expr::{AGGREGATES, Binder, Place, Typed};
 use super::standard::{self, Site};
 use super::types;
+use crate::code;
 use crate::descriptor::Previous;
 use crate::expr::aggregate::{Aggregate, aggregate_functions};
 use crate::expr::{ContextValue, Expr, FunctionHelp, identical, scalar_functions};
 use crate::syntax::ast::{Call, Dialect, ExprKind};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Type, Value};
 
 /// A query keeps this many rows for `previous`, even without a window.

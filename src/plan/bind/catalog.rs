@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
+use crate::code;
 use crate::syntax::ast::*;
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 /// How deep views may be built on views.
 const MAX_VIEW_DEPTH: usize = 64;

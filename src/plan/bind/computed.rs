@@ -5,9 +5,10 @@ use super::planner::Planner;
 use super::scope::{Relation, Scope};
 use super::stream::Schema;
 use super::types;
+use crate::code;
 use crate::descriptor;
 use crate::syntax::ast::{Computed, Dialect, Endpoint, ExprKind};
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::{Column, Type};
 
 impl Planner<'_> {

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::flink_settings;
+use crate::code;
 use crate::properties::{Configured, Problem, Written, parse_duration};
 use crate::syntax::ast::{Clause, Dialect, Name, Property, Statement};
-use crate::syntax::{Diagnostic, Result, Severity, Span, code};
+use crate::syntax::{Diagnostic, Result, Severity, Span};
 use crate::value::Zone;
 use crate::{connector, format, settings};
 

@@ -7,6 +7,7 @@ use super::computed::declared_order;
 use super::planner::Planner;
 use super::stream::{Feed, Results, Schema, Stream, widest_columns};
 use super::{names, types};
+use crate::code;
 use crate::connector::{self, Role, SourceOptions};
 use crate::descriptor::{self, SinkSpec, SourceSpec, reject_columns};
 use crate::expr::Expr;
@@ -14,7 +15,7 @@ use crate::format::{self, Direction};
 use crate::plan::logical::{EVENT_TIME, Op, Scan, Stage, StageId};
 use crate::properties::{Configured, Written, env_references};
 use crate::syntax::ast::{Clause, Count, Endpoint, Name, Query, Watermark};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Needed, Type};
 
 pub const CONSOLE: &str = "ConsoleOutput";

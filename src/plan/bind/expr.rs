@@ -7,11 +7,12 @@ use super::scope::Scope;
 use super::standard::{Site, coercion, literals};
 use super::user::Declarations;
 use super::{nested, types};
+use crate::code;
 use crate::descriptor::Previous;
 use crate::expr::aggregate::Aggregate;
 use crate::expr::{ContextValue, Expr, MAX_DEPTH};
 use crate::syntax::ast::{self, Dialect, ExprKind, Name, TypeName};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type, Value, Zone};
 
 /// Until all of a SELECT is bound, the width of its joined row is not known. Meanwhile its nth

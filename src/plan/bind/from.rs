@@ -9,11 +9,12 @@ use super::scope::{Relation, Scope};
 use super::stream::{Schema, Stream};
 use super::unnest::{self, Unnested};
 use super::{types, window};
+use crate::code;
 use crate::descriptor::{Input, Joining, LookupSpec, OperatorKind, types_of};
 use crate::expr::Expr;
 use crate::plan::logical::{NodeId, Op};
 use crate::syntax::ast::{self, FromClause, JoinKind, Joined, Name, Rows};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 const MAX_INPUTS: usize = 64;
 

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::planner::Planner;
+use crate::code;
 use crate::properties::parse_duration;
 use crate::syntax::ast::{Name, Rows, Select, Source};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)^\s*/\*\+(.*?)\*/"));
 static HINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"([^\s,(]+)\s*(?:\(([^)]*)\))?"));

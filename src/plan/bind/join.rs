@@ -5,10 +5,11 @@ use super::from::From;
 use super::planner::Planner;
 use super::scope::Scope;
 use super::{types, window};
+use crate::code;
 use crate::descriptor::{JoinKind, JoinStep, Joining, Window, joined_ranges};
 use crate::expr::Expr;
 use crate::syntax::ast::{self, FromClause, Joined};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::Type;
 
 impl Planner<'_> {

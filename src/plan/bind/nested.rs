@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::expr::{Binder, Place, Typed};
 use super::types;
+use crate::code;
 use crate::expr::Expr;
 use crate::syntax::ast::{self, Dialect, ExprKind, Name};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Type, position_by_name};
 
 impl Binder<'_> {

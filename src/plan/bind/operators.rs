@@ -5,9 +5,10 @@ use super::call::is_cql_function;
 use super::expr::{Binder, Place, Typed};
 use super::standard::literals;
 use super::{nested, types};
+use crate::code;
 use crate::expr::Expr;
 use crate::syntax::ast::{self, Case, Dialect, ExprKind};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Type, Value};
 
 /// The operators that CQL has rules of its own for.

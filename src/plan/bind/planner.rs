@@ -10,11 +10,12 @@ use super::nested::swapped_fields;
 use super::script::{Declared, Kind, Script};
 use super::stream::{Results, Stream, widest_columns};
 use super::{Bound, Configuration, Options, Written, sql, types};
+use crate::code;
 use crate::descriptor::user::Function;
 use crate::plan::logical::{NodeId, Op, Plan, Stage, StageId};
 use crate::settings::MAX_TASKS;
 use crate::syntax::ast::{self, CreateTable, Dialect, Name, Query, Rows, SetOperator, Statement};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::Column;
 
 /// Many INSERTs into a stream with many readers multiply.

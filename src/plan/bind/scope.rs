@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::stream::Schema;
+use crate::code;
 use crate::expr::Expr;
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 use crate::value::{Column, Type};
 
 /// A stream, subquery or lookup in FROM.

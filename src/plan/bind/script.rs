@@ -10,10 +10,11 @@ use indexmap::IndexMap;
 use super::Configuration;
 use super::catalog::Catalog;
 use super::user::Declarations;
+use crate::code;
 use crate::connector::{self, Role};
 use crate::properties::{Configured, Written};
 use crate::syntax::ast::*;
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 #[derive(Default)]
 pub struct Script<'a> {

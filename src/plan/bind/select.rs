@@ -6,11 +6,12 @@ use super::from::From;
 use super::planner::Planner;
 use super::stream::{Feed, Results};
 use super::{Written, advice, types, unnest};
+use crate::code;
 use crate::descriptor::{CqlSelect, Joining, Limit, READ_AT, SortKey, Window, joined_ranges};
 use crate::expr::{ContextValue, Expr};
 use crate::plan::logical::{EVENT_TIME, Op, Stage};
 use crate::syntax::ast::{self, Dialect, ExprKind, Item, Select};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 impl Planner<'_> {

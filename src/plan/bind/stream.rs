@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::types;
+use crate::code;
 use crate::descriptor::{READ_AT, reject_columns};
 use crate::expr::Expr;
 use crate::plan::logical::{EVENT_TIME, NodeId, Op, Plan};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Column, Type, Value};
 
 /// Columns that can be found by name. If a name is repeated, the first has it.

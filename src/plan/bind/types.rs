@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use crate::code;
 use crate::expr::TypeError;
 use crate::syntax::ast::{ColumnDef, Dialect, Name, Parameter, TypeName};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Refinement, Type, Value};
 
 pub const MAX_COLUMNS: usize = 10_000;

@@ -9,10 +9,11 @@ use super::planner::Planner;
 use super::scope::{Relation, Scope};
 use super::stream::Schema;
 use super::types;
+use crate::code;
 use crate::descriptor::{CqlSelect, Input, Joining, Unnest, Window, types_of};
 use crate::expr::{EvalContext, Expr, Program};
 use crate::syntax::ast::{self, ExprKind, FromClause, Join, JoinKind, Joined, Name, Rows, Select};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type, Value, Zone};
 
 /// An UNNEST of one of a FROM clause's inputs.

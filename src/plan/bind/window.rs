@@ -2,10 +2,11 @@
 
 use super::expr::{Binder, Place};
 use super::stream::Stream;
+use crate::code;
 use crate::descriptor::{Input, Window};
 use crate::expr::Expr;
 use crate::syntax::ast::{self, Duration, Extent};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::Type;
 
 /// A row is part of this many results.

@@ -1,8 +1,9 @@
 //! The grammar's actions for expressions.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, MAX_DEPTH, Result, Span, code, too_deep, unsupported};
+use super::super::{Diagnostic, MAX_DEPTH, Result, Span, too_deep, unsupported};
 use super::Builder;
+use crate::code;
 
 /// Refuses a node that is too deep as it is built, so that no deeper tree ever has to be dropped.
 pub fn node(start: usize, kind: ExprKind, end: usize) -> Result<Expr> {

@@ -1,8 +1,9 @@
 //! The grammar's actions for strings, bytes and intervals.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, MAX_DURATION_DAYS, Result, Span, code, parameters};
+use super::super::{Diagnostic, MAX_DURATION_DAYS, Result, Span, parameters};
 use super::Builder;
+use crate::code;
 
 impl Builder<'_> {
     pub fn string(&mut self, start: usize, end: usize) -> Result<Name> {

@@ -6,7 +6,8 @@ mod query;
 mod table;
 
 use super::ast::*;
-use super::{Diagnostic, Parameters, Result, Span, code};
+use super::{Diagnostic, Parameters, Result, Span};
+use crate::code;
 
 pub use expr::*;
 pub use literal::*;

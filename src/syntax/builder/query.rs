@@ -1,8 +1,9 @@
 //! The grammar's actions for queries.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, MAX_DEPTH, Result, Span, code, too_deep};
+use super::super::{Diagnostic, MAX_DEPTH, Result, Span, too_deep};
 use super::Builder;
+use crate::code;
 
 /// ORDER BY, LIMIT and OFFSET.
 pub struct Ordering {

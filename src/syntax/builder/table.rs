@@ -1,8 +1,9 @@
 //! The grammar's actions for CREATE TABLE and for types.
 
 use super::super::ast::*;
-use super::super::{Diagnostic, Result, Span, code, unsupported};
+use super::super::{Diagnostic, Result, Span, unsupported};
 use super::Builder;
+use crate::code;
 use crate::value::MAX_NESTING;
 
 /// One of the things in the brackets after a table's name.

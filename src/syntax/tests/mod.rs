@@ -4,6 +4,7 @@ mod sql;
 
 use super::ast::{Command, Expr, ExprKind, Item, Query, Statement};
 use super::*;
+use crate::code;
 
 fn statement(text: &str) -> Statement {
     parse(text, &mut Vec::new()).unwrap_or_else(|error| panic!("{text}: {error:?}")).remove(0)

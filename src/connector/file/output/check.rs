@@ -3,11 +3,12 @@
 use super::folder_time::FolderTime;
 use super::folders::Partitioning;
 use super::store::MAX_PART_BYTES;
+use crate::code;
 use crate::connector::file::path;
 use crate::connector::file::remote::is_url;
 use crate::connector::{Role, Traits};
 use crate::format::parquet;
-use crate::properties::{Review, Values, code};
+use crate::properties::{Review, Values};
 
 pub fn check(review: &mut Review, role: Role) {
     path::check(review, role);
@@ -19,18 +20,18 @@ pub fn check(review: &mut Review, role: Role) {
         && !values.is_deferred("folderTime")
         && let Err(why) = FolderTime::new(&values, columns, partitioning.places())
     {
-        review.error(code::OUT_OF_RANGE, "folderTime", why);
+        review.error(code::PROPERTY_RANGE, "folderTime", why);
     }
     let is_remote = review.values().text("path").is_some_and(is_url);
     if is_remote && review.values().size("rollSize").is_some_and(|size| size > MAX_PART_BYTES) {
         let why = "on S3 and HDFS, `rollSize` can be at most 4 GB";
-        review.error(code::OUT_OF_RANGE, "rollSize", why);
+        review.error(code::PROPERTY_RANGE, "rollSize", why);
     }
     if review.values().text("nullFolder").is_some_and(|name| name.contains('/')) {
-        review.error(code::OUT_OF_RANGE, "nullFolder", "`nullFolder` cannot have a slash");
+        review.error(code::PROPERTY_RANGE, "nullFolder", "`nullFolder` cannot have a slash");
     }
     match partitioning.map(|it| it.suits(serde, columns)) {
-        Err(why) => _ = review.error(code::OUT_OF_RANGE, "partitionBy", why),
+        Err(why) => _ = review.error(code::PROPERTY_RANGE, "partitionBy", why),
         Ok(Err(why)) => _ = review.error(code::UNSUPPORTED, "partitionBy", why),
         Ok(Ok(())) => {}
     }

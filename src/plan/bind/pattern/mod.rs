@@ -4,9 +4,10 @@ mod readings;
 mod variables;
 
 use super::expr::{Binder, Typed};
+use crate::code;
 use crate::descriptor::{Emits, Match, Variable};
 use crate::syntax::ast::{MatchRecognize, Name, TimedOut};
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::Column;
 use readings::Readings;
 use variables::Names;

@@ -2,12 +2,13 @@
 //! MEASURES. Each becomes a column of a row of readings, and the binder does the rest.
 
 use super::variables::Names;
+use crate::code;
 use crate::descriptor::{Measure, Navigation, Reading, Variables};
 use crate::expr::{Expr, identical};
 use crate::plan::bind::call::is_aggregate;
 use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::syntax::ast::{self, Call, ExprKind, Name};
-use crate::syntax::{Diagnostic, Result, Severity, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Severity, Span, unsupported};
 use crate::value::{Column, Type};
 
 /// The clause that is being bound.

@@ -1,9 +1,10 @@
 //! PATTERN, SUBSET and AFTER MATCH: a pattern's variables, and whether it can match at all.
 
+use crate::code;
 use crate::descriptor::{Automaton, Match, Pattern, Reading, Skip, Variable, Variables};
 use crate::expr::Expr;
 use crate::syntax::ast::{self, MatchRecognize, Name, PatternKind};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::Type;
 
 /// What can stand before a column's name: a variable, or a SUBSET of them.

@@ -9,13 +9,14 @@ use super::group::GroupWindow;
 use super::over::OverCall;
 use super::subquery::{Subquery, Truth};
 use super::tree::{Id, Op, Rel};
+use crate::code;
 use crate::expr::aggregate::Aggregate;
 use crate::expr::{Expr, identical};
 use crate::plan::bind::call::is_aggregate;
 use crate::plan::bind::expr::{AGGREGATES, Binder, Copies, Place, Typed, check_depth};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, Call, ExprKind, Name, OverWindow};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 pub(super) type Planned = HashMap<*const ast::Expr, Typed>;

@@ -4,12 +4,13 @@ use super::expression::Clauses;
 use super::query::rename;
 use super::tree::{Op, Rel};
 use super::{Builder, Field, Relation};
+use crate::code;
 use crate::plan::bind::catalog::Entry;
 use crate::plan::bind::expr::Place;
 use crate::plan::bind::scope::{self, Scope};
 use crate::plan::bind::stream::Schema;
 use crate::syntax::ast::{Name, Rows, Source};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 
 /// What the clauses of a SELECT can name.
 #[derive(Clone, Default)]

@@ -4,12 +4,13 @@ use super::Builder;
 use super::expression::Clauses;
 use super::select::unique;
 use super::tree::{Id, NULL, Op, Window, WindowKind, call, long, test, when};
+use crate::code;
 use crate::descriptor::Unnest;
 use crate::expr::{Expr, identical};
 use crate::plan::bind::catalog::group_window;
 use crate::plan::bind::expr::{Place, Typed};
 use crate::syntax::ast::{self, Call, ExprKind};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 /// Each row is grouped once for each set.

@@ -7,13 +7,14 @@ use super::from::Visible;
 use super::query::rename;
 use super::tree::{Join, Op, Rel, call, conjuncts};
 use super::{Builder, Field};
+use crate::code;
 use crate::descriptor::{MatchingKind, Unnest};
 use crate::plan::bind::expr::Place;
 use crate::plan::bind::hints::Hints;
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, FromClause, JoinKind, Joined, Name, Rows, Source};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Refinement, Type};
 
 type Side = (Rel, Visible);

@@ -4,6 +4,7 @@ use super::Builder;
 use super::expression::{Clauses, Planned};
 use super::select::{sort_keys, unique};
 use super::tree::{Id, Op, Over, Rel, boxed, test, when};
+use crate::code;
 use crate::descriptor::{Frame, Numbering, Order, Previous, SortKey};
 use crate::expr::Expr;
 use crate::expr::aggregate::Aggregate;
@@ -11,7 +12,7 @@ use crate::plan::bind::call::{MAX_PREVIOUS, is_aggregate};
 use crate::plan::bind::expr::{Binder, Place, Typed};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, Call, FrameBound, OverWindow};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 pub(super) struct OverCall {

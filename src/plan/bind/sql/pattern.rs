@@ -8,10 +8,11 @@ use super::lower::processing_time;
 use super::select::{sort_keys, unique};
 use super::tree::{Id, Op, Rel, Search};
 use super::{Builder, Field, Relation};
+use crate::code;
 use crate::plan::bind::expr::{Place, Typed};
 use crate::plan::bind::pattern::{Input, Recognition};
 use crate::syntax::ast::{self, MatchRecognize};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::Column;
 
 impl Builder<'_, '_> {

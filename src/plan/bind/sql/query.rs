@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::expression::Clauses;
 use super::tree::{Id, Op, Origin, Rel, WindowIds, call, long, test, when};
 use super::{Builder, Field, MAX_NESTED_QUERIES, Relation};
+use crate::code;
 use crate::descriptor::Unnest;
 use crate::expr::Expr;
 use crate::expr::aggregate::Aggregate;
@@ -14,7 +15,7 @@ use crate::plan::bind::scope::Scope;
 use crate::plan::bind::stream::Stream;
 use crate::plan::bind::{names, types};
 use crate::syntax::ast::{self, Name, Query, SetOperation, SetOperator};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 impl Builder<'_, '_> {

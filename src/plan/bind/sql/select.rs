@@ -7,13 +7,14 @@ use super::expression::Clauses;
 use super::group::Groups;
 use super::tree::{Id, Op, Origin, Rel, test};
 use super::{Builder, Field, Relation};
+use crate::code;
 use crate::descriptor::{Numbering, Order, SortKey};
 use crate::expr::Expr;
 use crate::plan::bind::expr::{Place, Typed, item_numbered};
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, Item, Select};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 /// A column of the select list.

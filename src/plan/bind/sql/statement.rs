@@ -9,6 +9,7 @@ use super::lower::{Rows, Time, Wanted};
 use super::select::free_name;
 use super::tree::{Id, NULL, Rel};
 use super::{Builder, Field, Relation};
+use crate::code;
 use crate::descriptor::READ_AT;
 use crate::expr::Expr;
 use crate::plan::bind::catalog::{Entry, View};
@@ -20,7 +21,7 @@ use crate::plan::bind::table::{Table, Takes};
 use crate::plan::bind::{names, types};
 use crate::plan::logical::{EVENT_TIME, NodeId};
 use crate::syntax::ast::{CreateTable, Name, Query};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, RowKind, Type};
 
 /// The tables that have been created, by the places of their names, and what is written to them.

@@ -4,12 +4,13 @@ use super::expression::{Clauses, Planned};
 use super::group::Groups;
 use super::tree::{Id, Join, NULL, Op, Rel, call, long, test, truth, when};
 use super::{Builder, Relation};
+use crate::code;
 use crate::descriptor::MatchingKind;
 use crate::expr::Expr;
 use crate::plan::bind::expr::{Binder, Place, Typed};
 use crate::plan::bind::scope::Scope;
 use crate::syntax::ast::{self, ExprKind, Name, SubqueryTest};
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 /// What it takes of a condition that can be UNKNOWN. To tell that from the rest takes a second join.

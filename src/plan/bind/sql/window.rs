@@ -3,11 +3,12 @@
 use super::expression::Clauses;
 use super::tree::{Id, Op, Window, WindowIds, WindowKind};
 use super::{Builder, Relation};
+use crate::code;
 use crate::descriptor::Tiling;
 use crate::plan::bind::expr::Place;
 use crate::plan::bind::window::MAX_SPANS_PER_ROW;
 use crate::syntax::ast::{self, Dialect, ExprKind, Name, WindowFunction};
-use crate::syntax::{Diagnostic, MAX_DURATION_DAYS, Result, Span, code};
+use crate::syntax::{Diagnostic, MAX_DURATION_DAYS, Result, Span};
 use crate::value::{Column, Refinement, Type};
 
 const USAGES: [(&str, &str); 4] = [

@@ -1,10 +1,11 @@
 //! Which types meet in which, and which casts there are.
 
 use super::{Site, exprs, literal};
+use crate::code;
 use crate::expr::Expr;
 use crate::plan::bind::expr::Typed;
 use crate::syntax::ast::Dialect;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 use crate::value::{Column, MAX_PRECISION, Refinement, Type, Value};
 
 pub fn is_number(column: &Column) -> bool {

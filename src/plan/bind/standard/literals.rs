@@ -1,10 +1,11 @@
 //! Numbers, intervals and times, as the SQL dialect writes them.
 
 use super::{Site, literal};
+use crate::code;
 use crate::expr::Expr;
 use crate::plan::bind::expr::Typed;
 use crate::plan::bind::types;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Column, MAX_PRECISION, Refinement, Type, Value};
 
 /// A number with a point is a DECIMAL, and one with an exponent a DOUBLE. CQL's suffixes work too.

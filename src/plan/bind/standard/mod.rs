@@ -20,9 +20,10 @@ use std::sync::LazyLock;
 
 use super::expr::Typed;
 use super::types;
+use crate::code;
 use crate::expr::{Expr, FunctionHelp};
 use crate::syntax::ast::{Dialect, Name};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::{Column, Refinement, Type, Value, Zone};
 
 pub use aggregates::AGGREGATES;

@@ -2,9 +2,10 @@
 
 use super::coercion::{common_type, is_integer, is_number};
 use super::{Function, Site, exprs, literal};
+use crate::code;
 use crate::expr::{ContextValue, Expr};
 use crate::plan::bind::expr::Typed;
-use crate::syntax::{Diagnostic, Result, Severity, code};
+use crate::syntax::{Diagnostic, Result, Severity};
 use crate::value::calendar::DAY_MILLIS;
 use crate::value::{Column, MAX_PRECISION, Refinement, Type, Value};
 

@@ -1,6 +1,7 @@
 //! CREATE TABLE: its columns, key, watermark and options.
 
 use super::{EventTime, Field, Origin, Table};
+use crate::code;
 use crate::expr::{Expr, external};
 use crate::plan::bind::expr::{Place, Typed, check_depth};
 use crate::plan::bind::planner::Planner;
@@ -8,7 +9,7 @@ use crate::plan::bind::scope::{Relation, Scope};
 use crate::plan::bind::stream::Schema;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, ColumnKind, CreateTable, ExprKind, Name, Property, WatermarkFor};
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::{Column, Type, Value};
 
 /// A table whose names are yet to be resolved, since LIKE may add to it.

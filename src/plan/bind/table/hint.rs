@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::Table;
+use crate::code;
 use crate::plan::bind::planner::Planner;
 use crate::syntax::ast::{Dialect, Name, Property, Statement};
-use crate::syntax::{Diagnostic, Result, Span, code, tokens};
+use crate::syntax::{Diagnostic, Result, Span, tokens};
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*/\*\+\s*(?i:(OPTIONS)\s*\()?"));
 static PAIR: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,8 +2,9 @@
 
 use super::declare::Declaration;
 use super::{Field, Origin, Table};
+use crate::code;
 use crate::syntax::ast::{Like, Name};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 
 const PARTS: [&str; 8] = [
     "all",

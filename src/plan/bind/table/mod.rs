@@ -17,10 +17,11 @@ mod write;
 use std::collections::{HashMap, HashSet};
 
 use super::planner::Planner;
+use crate::code;
 use crate::expr::Expr;
 use crate::plan::logical::NodeId;
 use crate::syntax::ast::{self, Name, Property, WatermarkFor};
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::value::Column;
 
 pub use hint::misplaced_hints;

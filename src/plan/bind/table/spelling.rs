@@ -1,9 +1,10 @@
 //! What one of Flink's options means here, and the clause that a table's options add up to.
 
+use crate::code;
 use crate::connector::Use;
 use crate::properties::{Configured, Problem, Written, env_references, mask, strip_prefix};
 use crate::syntax::ast::{Name, Property};
-use crate::syntax::{Diagnostic, Result, Severity, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Severity, Span, unsupported};
 
 #[derive(Clone, Copy)]
 pub struct Spelling {

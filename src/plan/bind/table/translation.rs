@@ -3,6 +3,7 @@
 use super::connectors::{self, Connector};
 use super::spelling::{Draft, Spelling, must_be};
 use super::{Origin, Table, Takes, formats};
+use crate::code;
 use crate::connector::{self, Role, Use};
 use crate::format::{self, Direction};
 use crate::plan::bind::planner::Planner;
@@ -10,7 +11,7 @@ use crate::plan::logical::NO_COLUMN;
 use crate::properties::{Configured, Definition, Kind, Written, strip_prefix};
 use crate::settings::MAX_TASKS;
 use crate::syntax::ast::{Count, Dialect, Name, Property};
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 use crate::value::{Column, RowKind, Type};
 
 /// What the options of every connector may include.

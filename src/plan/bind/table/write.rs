@@ -1,6 +1,7 @@
 //! Writing to a table, and printing a SELECT that stands alone.
 
 use super::{Table, Takes};
+use crate::code;
 use crate::connector::{self, Use};
 use crate::descriptor::SinkSpec;
 use crate::expr::Expr;
@@ -11,7 +12,7 @@ use crate::plan::bind::planner::Planner;
 use crate::plan::logical::{EVENT_TIME, NodeId, Op};
 use crate::properties::Configured;
 use crate::settings::DEFAULT_SERDE;
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, RowKind, Type, Value};
 
 impl Planner<'_> {

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-use super::UNKNOWN_CLASS;
+use crate::code;
 use crate::descriptor::user::{Added, STORM_BOLT, STORM_SPOUT};
 use crate::plan::bind::Configuration;
 use crate::properties::{Configured, env_references};
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, Span, code};
+use crate::syntax::{Diagnostic, Result, Span};
 use crate::user::classes::{ClassPath, Lineage, is_provided};
 use crate::user::component_code;
 use crate::user::files::{self, shipped_name};
@@ -81,7 +81,7 @@ impl Shipped {
                 false if name.contains(' ') => "a command needs LANGUAGE PROCESS or MULTILANG",
                 false => "ADD JAR 'path' adds one; a nested class is written as a.Outer$Inner",
             };
-            Diagnostic::error(UNKNOWN_CLASS, span, message).help(help)
+            Diagnostic::error(code::UNKNOWN_CLASS, span, message).help(help)
         })
     }
 
@@ -123,7 +123,7 @@ impl Shipped {
             _ => return Ok(()),
         };
         let code = component_code(connector).name;
-        let refuse = |message| Diagnostic::error(UNKNOWN_CLASS, span, message);
+        let refuse = |message| Diagnostic::error(code::UNKNOWN_CLASS, span, message);
         let (name, method) = code.split_once('#').unwrap_or((&code, ""));
         if !env_references(&code).is_empty() {
             return Ok(());

@@ -1,5 +1,6 @@
 //! Plans `INSERT INTO … USING OPERATOR`.
 
+use crate::code;
 use crate::descriptor::CqlSelect;
 use crate::descriptor::user::UserOperator;
 use crate::expr::Expr;
@@ -17,7 +18,7 @@ impl Planner<'_> {
         let span = name.span;
         let Some(operator) = declared.operators.get(&name.key()) else {
             let message = format!("there is no operator `{name}`");
-            let error = Diagnostic::error(super::UNKNOWN_CLASS, span, message);
+            let error = Diagnostic::error(code::UNKNOWN_CLASS, span, message);
             return Err(error.suggest(&name.key(), declared.operators.keys().map(String::as_str)));
         };
         if let Some(span) = source.window.as_ref().map(|it| it.span).or(source.unidirection) {

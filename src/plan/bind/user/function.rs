@@ -1,13 +1,14 @@
 //! CREATE FUNCTION and DROP FUNCTION.
 
-use super::{Declarations, UNKNOWN_CLASS, configured, is_language};
+use super::{Declarations, configured, is_language};
+use crate::code;
 use crate::expr::{Expr, external};
 use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::plan::bind::scope::Scope;
 use crate::plan::bind::{Configuration, types};
 use crate::properties::Configured;
 use crate::syntax::ast::{self, CreateFunction, Dialect, FunctionBody, Name};
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::user::classes::Overload;
 use crate::value::{Column, Type};
 
@@ -174,7 +175,8 @@ impl<'a> Declarations<'a> {
             return self.shipped.check_command(&code.name, span).map(|()| function);
         }
         let overloads = self.shipped.class(&code.name, span)?.overloads();
-        let overloads = overloads.map_err(|why| Diagnostic::error(UNKNOWN_CLASS, span, why))?;
+        let overloads =
+            overloads.map_err(|why| Diagnostic::error(code::UNKNOWN_CLASS, span, why))?;
         if let Some(parameters) = &function.parameters {
             let types: Vec<Type> = parameters.iter().map(|parameter| parameter.ty).collect();
             let declared = function.result.as_ref().map(|result| result.ty);

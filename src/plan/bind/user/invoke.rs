@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::function::{Body, Function};
+use crate::code;
 use crate::descriptor::CqlSelect;
 use crate::descriptor::user as spec;
 use crate::expr::{ContextValue, Expr, external};
@@ -10,7 +11,7 @@ use crate::plan::bind::expr::{AGGREGATES, Binder, Place, Typed};
 use crate::plan::bind::nested::swapped_fields;
 use crate::plan::bind::types;
 use crate::syntax::ast::{self, Call, Dialect, ExprKind, Name};
-use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, MAX_DEPTH, Result, Span, unsupported};
 use crate::user::classes::Overload;
 use crate::value::{Column, Type, Value};
 

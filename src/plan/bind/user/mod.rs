@@ -12,16 +12,16 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::{Configuration, Options};
+use crate::code;
 use crate::descriptor::user::{self as spec, Interface};
 use crate::properties::{Configured, env_references, holds_secret};
 use crate::syntax::ast::{CreateOperator, Dialect, Name, Property, Statement, UserCode};
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::Column;
 
 pub use added::Shipped;
 pub use function::Function;
 
-const UNKNOWN_CLASS: u16 = crate::properties::code::UNKNOWN_CLASS;
 const STREAMCQL_OPERATOR: &str = "com.huawei.streaming.operator.IFunctionStreamOperator";
 
 #[derive(Default)]
@@ -120,7 +120,7 @@ impl<'a> Declarations<'a> {
             Interface::Multilang
         } else {
             let class = self.shipped.class(&code.name, written.span)?;
-            let refuse = |message| Diagnostic::error(UNKNOWN_CLASS, written.span, message);
+            let refuse = |message| Diagnostic::error(code::UNKNOWN_CLASS, written.span, message);
             class.check_constructor().map_err(refuse)?;
             if class.is_a(STREAMCQL_OPERATOR) {
                 Interface::StreamCql

@@ -3,12 +3,13 @@
 use super::nodes::Placement;
 use super::rows::processing_time;
 use super::{Layout, Rows, Time, Wanted};
+use crate::code;
 use crate::descriptor::{AssignWindows, OperatorKind, SessionRows};
 use crate::expr::Expr;
 use crate::plan::bind::sql::Builder;
 use crate::plan::bind::sql::tree::{Id, Op, Rel, Window, WindowKind, call, long};
 use crate::syntax::ast::Dialect;
-use crate::syntax::{Diagnostic, Result, Span, code, unsupported};
+use crate::syntax::{Diagnostic, Result, Span, unsupported};
 use crate::value::{Column, Type};
 
 impl Builder<'_, '_> {

@@ -1,11 +1,12 @@
 //! `jdbc`: RDBInput, RDBOutput and RDBDataSource.
 
 use super::{Connector, GUARANTEE, guarantee};
+use crate::code;
 use crate::connector::Use;
 use crate::plan::bind::table::Takes;
 use crate::plan::bind::table::spelling::{Draft, Spelling};
 use crate::plan::bind::table::translation::Translation;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 
 const CACHE: &str = "lookup.cache";
 /// Each with its older name.

@@ -11,10 +11,11 @@ mod upsert_kafka;
 use super::spelling::{Draft, Spelling};
 use super::translation::Translation;
 use super::{Table, Takes};
+use crate::code;
 use crate::connector::{self, Use};
 use crate::descriptor::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE};
 use crate::syntax::ast::Name;
-use crate::syntax::{Diagnostic, Result, code, unsupported};
+use crate::syntax::{Diagnostic, Result, unsupported};
 use crate::value::Column;
 
 pub struct Connector {

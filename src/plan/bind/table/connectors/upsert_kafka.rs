@@ -2,11 +2,12 @@
 //! tombstone deletes it.
 
 use super::{Connector, kafka};
+use crate::code;
 use crate::connector::Use;
 use crate::plan::bind::table::Takes;
 use crate::plan::bind::table::spelling::{Draft, Spelling, must_be};
 use crate::plan::bind::table::translation::Translation;
-use crate::syntax::{Diagnostic, Result, code};
+use crate::syntax::{Diagnostic, Result};
 
 const OPTIONS: &[Spelling] = &[
     Spelling::tuning("sink.buffer-flush.").in_writing(),

@@ -1,0 +1,32 @@
+//! StreamCQL's error codes, which a refusal shows as in `CQL-04012`.
+
+pub const PROPERTY_MISSING: u16 = 2000;
+pub const PROPERTY_TYPE: u16 = 2001;
+pub const PROPERTY_RANGE: u16 = 2002;
+pub const SYNTAX: u16 = 4000;
+pub const UNSUPPORTED: u16 = 4001;
+pub const FILE_NOT_FOUND: u16 = 4004;
+pub const UNKNOWN_STREAM: u16 = 4008;
+pub const UNKNOWN_COLUMN: u16 = 4012;
+pub const AMBIGUOUS_COLUMN: u16 = 4013;
+pub const COLUMN_COUNT: u16 = 4015;
+pub const LIKE_ON_NON_STRING: u16 = 4016;
+pub const NOT_ON_NON_BOOLEAN: u16 = 4017;
+pub const NOT_A_CONDITION: u16 = 4021;
+pub const NOT_A_NUMBER: u16 = 4023;
+pub const LOGIC_ON_NON_BOOLEAN: u16 = 4024;
+pub const COMBINE_WINDOW: u16 = 4027;
+pub const NATURAL_JOIN: u16 = 4036;
+pub const TWO_UNIDIRECTIONS: u16 = 4037;
+pub const UNKNOWN_CLASS: u16 = 4042;
+pub const DEFINED_TWICE: u16 = 4044;
+pub const INCOMPARABLE: u16 = 4045;
+pub const PREVIOUS: u16 = 4049;
+pub const SORTED_JOIN: u16 = 4050;
+pub const WRONG_ROLE: u16 = 4057;
+pub const BAD_DESCRIPTOR: u16 = 5005;
+pub const UNKNOWN_FUNCTION: u16 = 6000;
+pub const ARGUMENTS: u16 = 6005;
+pub const EXCLUDE_NOW: u16 = 7001;
+pub const WINDOW: u16 = 7002;
+pub const SORTED_BATCH: u16 = 7003;
