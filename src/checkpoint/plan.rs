@@ -28,6 +28,8 @@ pub struct Plan {
     pub spout_tasks: usize,
     /// The ids of the queries that run in their neighbours' tasks.
     pub(super) chained_queries: Vec<String>,
+    /// Those of the outputs that do, and so store no part.
+    pub(super) chained_sinks: Vec<String>,
     /// The components that version 1 described only in part.
     pub(super) shaped_in_part: BTreeMap<String, Component>,
 }
@@ -86,6 +88,11 @@ impl Plan {
                 .collect(),
             allows_partial_state: descriptor.flag(ALLOW_PARTIAL_STATE),
             chained_queries: descriptor.chained_queries.clone(),
+            chained_sinks: components
+                .iter()
+                .flat_map(|c| &c.chained)
+                .map(|c| c.id.clone())
+                .collect(),
             shaped_in_part: shaped_in_part.map(|c| (c.id.clone(), c.clone())).collect(),
             components: components.iter().map(|c| (c.id.clone(), stored(c))).collect(),
             spout_tasks: sources.map(|source| source.parallelism).sum(),
@@ -94,7 +101,15 @@ impl Plan {
 
     /// Whether an input, a query or an output has this id, with or without state.
     pub fn has(&self, id: &str) -> bool {
-        self.components.contains_key(id) || self.chained_queries.iter().any(|it| it == id)
+        let mut chained = self.chained_queries.iter().chain(&self.chained_sinks);
+        self.components.contains_key(id) || chained.any(|it| it == id)
+    }
+
+    /// Whether `--drop-state` names a state. A component's id does not stand for the queries that
+    /// only share its tasks.
+    pub(super) fn drops(&self, component: &str, state: &StateSchema) -> bool {
+        let is_guest = self.chained_queries.contains(&state.uid);
+        self.dropped.iter().any(|id| *id == state.uid || id == component && !is_guest)
     }
 }
 

@@ -71,7 +71,7 @@ impl<'a> Succession<'a> {
         let is_new_run = manifest.run != plan.run;
         for (component, stored) in &plan.components {
             for state in &stored.states {
-                let is_dropped = plan.dropped.iter().any(|id| id == component || *id == state.uid);
+                let is_dropped = plan.drops(component, state);
                 let outcome =
                     if is_new_run && is_dropped { Outcome::Dropped } else { Outcome::New };
                 succession.states.insert(&state.uid, (component, state, outcome));
@@ -247,7 +247,8 @@ impl<'a> Succession<'a> {
 
 fn saved_states(plan: &Plan, manifest: &Manifest) -> Result<Vec<Saved>> {
     let mut all = Vec::new();
-    for (component, stored) in &manifest.components {
+    let stored = manifest.components.iter().filter(|(id, _)| !plan.chained_sinks.contains(id));
+    for (component, stored) in stored {
         let mut old = v1::read_state(component, &stored.shape, plan.shaped_in_part.get(component))?;
         if let Some((schema, Some(entries))) = &mut old
             && entries.input_count() == 1

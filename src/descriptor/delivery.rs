@@ -34,6 +34,13 @@ impl Descriptor {
         senders.flat_map(|it| &it.operators).any(|it| matches!(it.kind, OperatorKind::Upsert(_)))
     }
 
+    /// Whether a sink shows its rows only once a checkpoint is complete. It then stores a part, for
+    /// which it needs a task of its own. Any other has written its rows before a barrier passes.
+    pub fn waits_for_checkpoints(&self, sink: &Component) -> bool {
+        let ComponentKind::Sink { spec, .. } = &sink.kind else { return false };
+        spec.connector.name == "FileOutput" || self.staging_target(sink).is_some()
+    }
+
     /// What a component's rows are staged for, if they are. Checkpoints store this, and only an
     /// output with the same can publish those rows. A server's address may change, so it is left out.
     pub fn staging_target(&self, component: &Component) -> Option<String> {

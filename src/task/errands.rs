@@ -159,6 +159,8 @@ impl Clerk {
 
     /// The states of all the source's tasks together, however many there were.
     fn restore(&self, id: CheckpointId) -> Result<SourceState> {
+        // The command checks this too, but may not see the store.
+        self.store.refuse_stranded(id, &self.plan)?;
         let heads = self.store.heads(id, &self.part.component, &self.plan)?;
         let states = heads.into_iter().map(|(_, head)| serde_json::from_value(head.about));
         let mut states = states.collect::<Result<Vec<SourceState>, _>>()?;

@@ -98,10 +98,6 @@ impl Stage {
                 .restore(chain, id)
                 .with_context(|| format!("cannot restore checkpoint {id}"))?,
             Stage::Sink(_) | Stage::Staged(_) => {
-                // The command checks this too, but may not see the store.
-                if from.part.index == 0 {
-                    from.store.refuse_stranded(id, &from.plan)?;
-                }
                 from.store.heads(id, &from.part.component, &from.plan)?
             }
         };

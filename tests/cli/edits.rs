@@ -89,6 +89,22 @@ fn chaining_does_not_matter() {
 }
 
 #[test]
+fn with_checkpoints_a_sink_is_chained_unless_it_waits_for_them() {
+    let statements = "CREATE OUTPUT STREAM files SINK FileOutput PROPERTIES (path = 'out');
+        INSERT INTO files SELECT k FROM s; SELECT n FROM s";
+    let folder = after(statements, "a,1\n");
+    for (chaining, row) in [("true", "2"), ("true", "3"), ("false", "4")] {
+        let set = format!("--set=stormcql.chaining={chaining}");
+        let (rows, said) = edit(&folder, statements, &format!("a,{row}\n"), &[&set]);
+        assert_eq!(rows, [row]);
+        assert!(!said.contains("warning"), "{said}");
+    }
+    let plan = folder.prints(&["explain", "app.cql", "--set=stormcql.chaining=true"]);
+    assert!(plan.contains("chained in the same tasks: console"), "{plan}");
+    assert!(plan.contains("-> to files"), "{plan}");
+}
+
+#[test]
 fn state_follows_new_names_and_new_stateless_stages() {
     let out = "CREATE OUTPUT STREAM out SINK ConsoleOutput; INSERT INTO out";
     let folder = after_one_run();

@@ -31,7 +31,6 @@ impl Spout {
         Spout::start_with("", source, sink, env)
     }
 
-    /// With checkpoints the sink has a task of its own, which nobody runs.
     fn start_with(settings: &str, source: &str, sink: &str, env: Value) -> Spout {
         let folder = TempDir::new().unwrap();
         let script = format!(
@@ -141,9 +140,10 @@ fn a_chained_sink_that_hangs_is_a_stall_and_an_idle_source_is_none() {
 fn a_deactivated_spout_takes_a_last_checkpoint_although_it_gets_only_answers() {
     let settings =
         "SET stormcql.checkpoint.uri = '${env:STORE}'; SET stormcql.checkpoint.interval = '1 h';";
+    // That sink has a task of its own, which nobody runs.
+    let sink = "FileOutput PROPERTIES (path = 'out')";
     let store = TempDir::new().unwrap();
-    let mut spout =
-        Spout::start_with(settings, FILE, "ConsoleOutput", json!({ "STORE": store.path() }));
+    let mut spout = Spout::start_with(settings, FILE, sink, json!({ "STORE": store.path() }));
     let head = |id| store.path().join(format!("app/checkpoints/1-1/{id}.0.head"));
     let (mut unacked, mut is_active, began) = (VecDeque::new(), true, Instant::now());
     let mut mark = Value::Null;
@@ -154,7 +154,9 @@ fn a_deactivated_spout_takes_a_last_checkpoint_although_it_gets_only_answers() {
         let Ok(mut message) = serde_json::from_str::<Value>(&line) else { continue };
         if message["command"] == "emit" {
             unacked.push_back(message["id"].take());
-            mark = message["tuple"][1]["mark"].take();
+            if message["stream"] == "o" {
+                mark = message["tuple"][1]["mark"].take();
+            }
         } else if message["command"] != "sync" {
             spout.told += &line;
         } else if let Some(id) = unacked.pop_front() {

@@ -152,7 +152,8 @@ impl Hosted {
         let sinks = self.task().component.chained.iter().zip(&self.control.metrics[1..]);
         let chained = sinks.map(|(component, (id, metrics))| {
             anyhow::ensure!(
-                self.application.store.is_none(),
+                self.application.store.is_none()
+                    || !self.application.descriptor.waits_for_checkpoints(component),
                 "{id} was chained when the script was compiled without checkpoints; compile it \
                  again with stormcql.checkpoint.uri set"
             );

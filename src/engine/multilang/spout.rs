@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::input::{Frames, SpoutCommand};
 use super::output::{Output, Reply};
 use super::report::Reporter;
-use super::streams::Streams;
+use super::streams::{self, Streams};
 use crate::engine::host::{self, Hosted};
-use crate::task::message::Message;
-use crate::task::{Peer, SpoutPort};
+use crate::task::message::{Body, Message};
+use crate::task::{Peer, Spout, SpoutPort};
 
-/// Longer than any period of marks, and well within the time that Storm waits for a `sync`.
-const LONGEST_WAIT: Duration = Duration::from_secs(3);
+/// No spout gives a message this id.
+const ECHO_ID: u64 = u64::MAX;
 
 /// No answer can come while the spout waits, so it waits only this long if one is due.
 const ANSWER_WAIT: Duration = Duration::from_millis(1);
@@ -48,22 +48,24 @@ pub fn run(
             SpoutCommand::Activate => spout.set_stopped(false),
             SpoutCommand::Deactivate => spout.set_stopped(true),
         }
-        let mut due = spout.poll(host::now(), &mut port)?;
+        let due = spout.poll(host::now(), &mut port)?;
         // The shim has Storm 2 ask again at once, so that a row goes out the moment that it comes.
         if command == SpoutCommand::Next && port.reply.is_empty() {
             let wait = if spout.awaits_answers() { ANSWER_WAIT } else { host::until(due) };
             _ = hosted.wake.recv_timeout(wait.max(ANSWER_WAIT));
             spout.poll(host::now(), &mut port)?;
         }
-        // Storm gives a deactivated spout nothing but answers, so it keeps a mark on its way.
-        let began = Instant::now();
-        while spout.is_winding_down()
-            && port.reply.is_empty()
-            && !spout.awaits_answers()
-            && began.elapsed() < LONGEST_WAIT
-        {
+        // Storm gives a deactivated spout nothing but answers, so it keeps a tuple on its way.
+        let needs_answer = |spout: &Spout, port: &Port| {
+            spout.is_winding_down() && port.reply.is_empty() && !spout.awaits_answers()
+        };
+        if needs_answer(&spout, &port) {
             _ = hosted.wake.recv_timeout(host::until(due));
-            due = spout.poll(host::now(), &mut port)?;
+            spout.poll(host::now(), &mut port)?;
+        }
+        if needs_answer(&spout, &port) {
+            let echo = Message { number: 0, body: Body::Repeat };
+            port.reply.emit(streams::ECHO, Some(ECHO_ID), &[], &echo);
         }
         // A pause is no stall.
         if spout.marks_acked() > marks_acked || command == SpoutCommand::Activate {

@@ -14,6 +14,9 @@ pub struct Address<'a> {
     pub route: usize,
 }
 
+/// A spout's stream that nothing reads, so that Storm acks its tuples at once. The shim declares it.
+pub const ECHO: Address = Address { quoted_stream: r#""..echo""#, route: 0 };
+
 /// A stream that this task sends on, and how many tasks listen.
 struct Outgoing {
     quoted: String,

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use crate::descriptor::user::{Added, Function, UserOperator};
 use crate::descriptor::{Computed, CqlSelect, OperatorKind, SinkSpec, SourceSpec, Spec, Watermark};
 use crate::expr::Expr;
+use crate::settings::{self, CHAINING};
 use crate::value::{Column, Zone};
 
 /// The name of the hidden column, which no script can refer to.
@@ -140,6 +141,14 @@ impl Plan {
     pub fn add_stage(&mut self, stage: Stage) -> StageId {
         self.stages.push(stage);
         self.stages.len() - 1
+    }
+
+    /// Whether a stage must not be chained. User code can be slow, and would hold its neighbour up.
+    pub fn wants_own_tasks(&self, id: StageId) -> bool {
+        let (stage, all) = (&self.stages[id], &self.settings);
+        let is_off = all.get(CHAINING).is_some_and(|it| it.trim().eq_ignore_ascii_case("false"));
+        let is_named = all.keys().any(|key| settings::component_of(key) == Some(&stage.id));
+        is_off || is_named || stage.parallel.is_some() || !stage.functions.is_empty()
     }
 
     /// `input` itself, if there is no condition.

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::decompose::decompose;
 use crate::descriptor::CqlSelect;
 use crate::expr::{ContextValue, Expr};
-use crate::plan::logical::{NodeId, Op, Plan, Stage};
-use crate::settings::{self, CHAINING};
+use crate::plan::logical::{NodeId, Op, Plan};
 
 /// A chained SELECT runs once for each branch of a union before it, and a task's stack holds all
 /// of a chain's calls. Past these, it has tasks of its own.
@@ -24,7 +23,7 @@ pub fn apply(plan: &mut Plan) {
         let mut reads_clock = false;
         select.each_expr(&mut |_, expr| reads_clock |= expr.reads(ContextValue::Clock));
         let fits = branches <= MAX_BRANCHES && length < MAX_LENGTH;
-        if fits && !reads_clock && !wants_own_tasks(&plan.stages[stage], plan) {
+        if fits && !reads_clock && !plan.wants_own_tasks(stage) {
             plan.stages[stage].is_chained = true;
             pipeline.stage = None;
         }
@@ -32,14 +31,6 @@ pub fn apply(plan: &mut Plan) {
         select.filter = Expr::conjunction(input.filter.into_iter().chain(select.filter).collect());
         pipeline.finish_each_row(select, input.event_time);
     });
-}
-
-/// User code can be slow, and would hold its neighbour up.
-fn wants_own_tasks(stage: &Stage, plan: &Plan) -> bool {
-    let is_off =
-        plan.settings.get(CHAINING).is_some_and(|it| it.trim().eq_ignore_ascii_case("false"));
-    let is_named = plan.settings.keys().any(|key| settings::component_of(key) == Some(&stage.id));
-    is_off || is_named || stage.parallel.is_some() || !stage.functions.is_empty()
 }
 
 /// In how many places a node's rows are, and after at most how many chained nodes.

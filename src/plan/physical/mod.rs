@@ -1,7 +1,7 @@
 //! The physical plan: which component runs each operator, how rows reach it, and what it keeps.
 //!
 //! An input, an output and a SELECT with tasks of its own are each a component. Every other node
-//! joins the chain of whichever component has its input.
+//! joins the chain of whichever component has its input, and so may a stage with the same key.
 
 mod flow;
 mod hoist;
@@ -9,6 +9,7 @@ mod kept;
 mod keys;
 mod lineage;
 mod local_groups;
+mod same_key;
 mod state;
 mod tasks;
 #[cfg(test)]
@@ -28,6 +29,7 @@ use crate::value::Column;
 use flow::Flow;
 use keys::Key;
 use lineage::Lineage;
+use same_key::Guest;
 
 pub use hoist::unguarded;
 pub use state::{Names, select_state};
@@ -37,6 +39,7 @@ struct Layout<'a> {
     plan: &'a Plan,
     lineage: Lineage<'a>,
     keys: HashMap<StageId, Result<Key, String>>,
+    guests: HashMap<StageId, Guest>,
     components: Vec<Component>,
     /// Each stage's place among the components.
     places: BTreeMap<StageId, usize>,
@@ -45,10 +48,12 @@ struct Layout<'a> {
 }
 
 pub fn lower(plan: Plan) -> Descriptor {
+    let keys = keys::find(&plan);
     let mut layout = Layout {
         plan: &plan,
         lineage: Lineage::of(&plan),
-        keys: keys::find(&plan),
+        guests: same_key::find(&plan, &keys),
+        keys,
         components: Vec::new(),
         places: BTreeMap::new(),
         flows: Vec::new(),
@@ -61,9 +66,12 @@ pub fn lower(plan: Plan) -> Descriptor {
         }
         layout.flows.push(flows);
     }
+    let is_chained =
+        |(id, stage): &(StageId, &Stage)| stage.is_chained || layout.guests.contains_key(id);
+    let chained = plan.stages.iter().enumerate().filter(is_chained);
+    let chained_queries = chained.map(|(_, stage)| stage.id.clone()).collect();
     let components = layout.into_components();
-    let Plan { name, settings, added, declared_inputs, stages, .. } = plan;
-    let chained_queries = stages.into_iter().filter(|it| it.is_chained).map(|it| it.id).collect();
+    let Plan { name, settings, added, declared_inputs, .. } = plan;
     let env = BTreeMap::new();
     let mut descriptor = Descriptor {
         version: VERSION,
@@ -232,6 +240,11 @@ impl Layout<'_> {
 
     /// The place of the stage's component, which is made if it is new.
     fn component(&mut self, id: StageId) -> usize {
+        if let Some(guest) = self.guests.get(&id) {
+            let at = self.places[&guest.host];
+            self.places.insert(id, at);
+            self.components[at].result.clone_from(&self.plan.stages[id].result);
+        }
         *self.places.entry(id).or_insert_with(|| {
             let stage = &self.plan.stages[id];
             let never = self.keys.get(&id).and_then(|key| key.as_ref().err().cloned());
@@ -255,11 +268,18 @@ impl Layout<'_> {
     /// The rows of one of a node's inputs, brought into its component.
     fn receive(&mut self, node: &Node, port: usize) -> Flow {
         let input = node.inputs[port];
-        if self.plan.nodes[input].stage == node.stage {
+        if !self.travels(node, port) {
             return self.flows[input][0].clone();
         }
         let key = self.key(node, port).to_vec();
         self.connect(self.flows[input].clone(), node, key, &self.plan.nodes[input].columns)
+    }
+
+    /// Whether the rows of one of a node's inputs come from other tasks.
+    fn travels(&self, node: &Node, port: usize) -> bool {
+        let guest = node.stage.and_then(|stage| self.guests.get(&stage));
+        self.plan.nodes[node.inputs[port]].stage != node.stage
+            && guest.is_none_or(|guest| guest.port != port)
     }
 
     /// What the rows of one of a node's inputs are grouped by, if anything.
@@ -309,7 +329,7 @@ impl Layout<'_> {
         let is_off = |it: &String| it.trim().eq_ignore_ascii_case("false");
         let is_off =
             self.plan.settings.get(&PARTIAL_AGGREGATION.to_lowercase()).is_some_and(is_off);
-        !is_off && self.plan.nodes[node.inputs[0]].stage != node.stage
+        !is_off && self.travels(node, 0)
     }
 
     /// As `receive`, with a LocalAggregate in each sender.

@@ -10,15 +10,16 @@ use crate::value::ROW_KIND;
 
 /// With `stormcql.chaining = true`, moves sinks into the components that feed them.
 pub(super) fn chain_sinks(descriptor: &mut Descriptor) {
-    // A source reads ahead of its barriers, so a sink beside it could not take part in them.
-    if !descriptor.flag(CHAINING) || checkpoint_uri(&descriptor.settings).is_some() {
+    if !descriptor.flag(CHAINING) {
         return;
     }
+    let has_checkpoints = checkpoint_uri(&descriptor.settings).is_some();
     for component in std::mem::take(&mut descriptor.components) {
         // User code needs a task of its own.
         let is_ours = matches!(&component.kind, ComponentKind::Sink { spec, .. } if spec.connector.name != STORM_BOLT);
         let has_own_tasks = component.pinned
             || component.single_task.is_some()
+            || has_checkpoints && descriptor.waits_for_checkpoints(&component)
             || descriptor.setting(&format!("{PARALLELISM_OF}{}", component.id)).is_some();
         let sender = match &component.inputs[..] {
             [edge] if is_ours && !has_own_tasks => {

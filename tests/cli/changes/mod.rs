@@ -6,6 +6,7 @@ mod edits;
 mod outputs;
 mod queries;
 mod replay;
+mod same_key;
 mod tables;
 
 use std::fs;

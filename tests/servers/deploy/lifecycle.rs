@@ -91,6 +91,26 @@ fn submit_pause_rebalance_replace_and_kill() {
     assert_ne!(cluster.status("echo")["id"], before["id"]);
     cluster.kill("echo");
     assert_refused(&mut cluster.stormcql(&["status", "echo"]), "CQL-03002");
+    a_lone_spout_takes_a_checkpoint_as_it_pauses(&cluster);
+}
+
+/// With its sink chained, it has no task downstream whose answers would give it a turn.
+pub fn a_lone_spout_takes_a_checkpoint_as_it_pauses(cluster: &Cluster) {
+    let store = cluster.work().join("store");
+    let settings = format!(
+        "SET stormcql.chaining = true; SET stormcql.checkpoint.interval = '1 h';
+         SET stormcql.checkpoint.uri = '{}';",
+        store.display()
+    );
+    cluster.write("lone.cql", settings + &script("lone"));
+    append(cluster, "lone", "first");
+    cluster.run(&["submit", "lone.cql"]);
+    wait_for_row(cluster, "lone,first");
+    let manifest = store.join("echo/checkpoints/1-1/manifest");
+    assert!(!manifest.exists());
+    cluster.run(&["deactivate", "echo"]);
+    cluster.wait_until("it has taken a checkpoint", || manifest.exists());
+    cluster.kill("echo");
 }
 
 fn status_reads_the_first_release(cluster: &Cluster) {

@@ -56,6 +56,7 @@ fn neither_a_stall_nor_new_credentials_change_a_result() {
 
     fail_to_replace(&mut cluster.storm_jar(&jar));
     await_counts(&cluster, (1..=11).cycle().take(33));
+    super::lifecycle::a_lone_spout_takes_a_checkpoint_as_it_pauses(&cluster);
 }
 
 #[test]

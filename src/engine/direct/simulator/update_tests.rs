@@ -32,7 +32,7 @@ const TABLES: &str = "
     CREATE VIEW q AS SELECT v % 17 AS id, MAX(v) % 7 AS k, SUM(ts) AS v FROM b GROUP BY v % 17;";
 
 /// In the end, the first column is unique wherever it is the key of `upserts`.
-const QUERIES: [&str; 10] = [
+const QUERIES: [&str; 12] = [
     "changes SELECT k, MIN(v), COUNT(DISTINCT v % 4) FROM p GROUP BY k",
     "changes SELECT p.id, q.id, q.v FROM p FULL JOIN q ON p.k = q.k AND p.id > q.id",
     "upserts SELECT p.id, p.v, t.v FROM p LEFT JOIN (SELECT k, SUM(v) AS v FROM q GROUP BY k) t ON p.k = t.k",
@@ -40,6 +40,9 @@ const QUERIES: [&str; 10] = [
     "upserts SELECT v, k, n FROM (SELECT *, RANK() OVER (PARTITION BY k ORDER BY ts / 500 DESC) AS n FROM a) WHERE n <= 4",
     "changes SELECT id, k, v FROM q WHERE k NOT IN (SELECT k FROM p WHERE id < 3) OR v > (SELECT AVG(v) FROM q)",
     "changes SELECT a.v, b.v, b.k FROM a JOIN b ON a.v = b.v * 2 EXCEPT SELECT v, v / 2, CAST(k AS INT) FROM p",
+    // In each of these, three stages share their tasks.
+    "changes SELECT a.v, COUNT(*), MAX(c.v) FROM a JOIN b ON a.v = b.v LEFT JOIN b c ON c.v = a.v AND c.k > 1 GROUP BY a.v",
+    "changes SELECT p.id, MAX(p.v), SUM(b.v) FROM p JOIN b ON p.id = b.v % 23 GROUP BY p.id",
     "changes SELECT x.v, y.v, y.k FROM timed x LEFT JOIN versions FOR SYSTEM_TIME AS OF x.t y ON (x.k + 1) % 5 = y.k",
     // The stream is held back until the table's source has ended, or else it waits in the join.
     "changes SELECT x.v, q.v, q.k FROM timed x LEFT JOIN q FOR SYSTEM_TIME AS OF x.now ON x.v % 17 = q.id",

@@ -31,6 +31,8 @@ import stormcql.task.Streams;
 public final class Application {
     private static final int MAX_TASKS = 256;
     private static final int MAX_WORKERS = 10_000;
+    /** Nothing reads it. A deactivated spout emits on it, for the ack that gives it another turn. */
+    private static final String ECHO_STREAM = "..echo";
     private static final String COMMON_PARALLEL = "streaming.common.parallel.number";
     private static final String PARALLEL = "stormcql.parallel";
     private static final String CPU = "stormcql.cpupercent";
@@ -142,6 +144,9 @@ public final class Application {
         outputs(component).forEach(edge -> routeFields.put(edge.stream, edge.routeField()));
         component.inputs.stream().filter(this::returnsCredit)
                 .forEach(edge -> routeFields.put(edge.creditStream(), edge.routeField()));
+        if (component.isSpout()) {
+            routeFields.put(ECHO_STREAM, "route");
+        }
         return new Streams(routeFields);
     }
 
