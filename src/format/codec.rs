@@ -21,7 +21,7 @@ use super::stream::{Frames, Framing, Prefixed};
 use super::style::{Style, advising_options};
 use super::{Decoder, Dialect, Encoder, Envelope, charset, parquet};
 use crate::properties::{Configured, Values};
-use crate::value::{Column, Needed, RowKind, Value, Zone};
+use crate::value::{Block, Column, Needed, RowKind, Value, Zone};
 
 pub const NOT_A_STREAM: &str =
     "records that name their schema in a registry can only be Kafka's messages";
@@ -346,6 +346,12 @@ impl Decoder for Messages<Parser> {
             true => self.inner.decoder().decode_message(envelope, record, out),
             false => self.decode(record, out),
         }
+    }
+
+    fn decode_plain(&mut self, records: &[&[u8]], out: &mut dyn FnMut(Block)) -> usize {
+        let fits = |record: &&&[u8]| record.len() <= self.limit && self.encoding == Some(UTF_8);
+        let count = records.iter().take_while(fits).count();
+        self.inner.decoder().decode_plain(&records[..count], out)
     }
 }
 

@@ -73,6 +73,11 @@ impl Input {
         self.clock.set(Some(clock));
     }
 
+    /// Whether a record's times depend on those of the records before it.
+    pub fn needs_watermark(&self) -> bool {
+        self.needs_watermark.get()
+    }
+
     /// To be called before each record, with a way to its partition's watermark.
     #[inline]
     pub fn before_record(&self, watermark: impl FnOnce() -> Option<i64>) {

@@ -40,7 +40,7 @@ use anyhow::Result;
 
 use crate::properties::Configured;
 pub use crate::value::position_by_name;
-use crate::value::{Column, Needed, Value, Zone};
+use crate::value::{Block, Column, Needed, Value, Zone};
 
 pub use catalog::{COMMON, SerDe, configure, definitions, for_display, shown, writes_any_type};
 pub use changes::are_upserts;
@@ -75,6 +75,12 @@ pub trait Decoder {
         out: &mut dyn FnMut(&[Value]),
     ) -> Result<(), String> {
         self.decode(record, out)
+    }
+
+    /// Gives `out` a row for each of the first records, for as long as a fast way can read them,
+    /// and says how many that was. `decode_message` would give the same rows.
+    fn decode_plain(&mut self, _records: &[&[u8]], _out: &mut dyn FnMut(Block)) -> usize {
+        0
     }
 }
 

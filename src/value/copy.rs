@@ -5,6 +5,8 @@
 //! write straight into place. That is a third of the time that a row of numbers takes.
 
 use std::mem::{self, ManuallyDrop};
+use std::ptr;
+use std::sync::Arc;
 
 use super::Value;
 
@@ -67,6 +69,21 @@ impl Value {
         mem::forget(mem::replace(self, text.into()));
     }
 
+    /// Makes a ROW of the fields, and leaves NULLs in their places.
+    #[inline]
+    pub fn set_row(&mut self, fields: &mut [Value]) {
+        let mut row = Arc::<[Value]>::new_uninit_slice(fields.len());
+        // SAFETY: the new row is unshared, and has room for the fields. Each is moved there, and its
+        // old place is written over without being dropped.
+        let row = unsafe {
+            let places = Arc::get_mut(&mut row).unwrap_unchecked().as_mut_ptr();
+            places.cast::<Value>().copy_from_nonoverlapping(fields.as_ptr(), fields.len());
+            fields.iter_mut().for_each(|field| ptr::write(field, Value::Null));
+            row.assume_init()
+        };
+        self.set(Value::Row(row));
+    }
+
     /// It lists those that do not, so that a new variant cannot leak.
     #[inline(always)]
     fn may_own_memory(&self) -> bool {
@@ -86,6 +103,8 @@ impl Value {
             Value::Double(x) => self.set(Value::Double(x)),
             Value::Timestamp(millis) => self.set(Value::Timestamp(millis)),
             Value::Null => self.set(Value::Null),
+            // A join gives one row's strings again and again, and counting references is slow.
+            Value::String(ref text) if self.as_str().is_some_and(|it| ptr::eq(it, &**text)) => {}
             Value::String(ref text) => {
                 self.share(source, text.is_heap_allocated().then(|| text.clone()))
             }
@@ -99,7 +118,7 @@ impl Value {
     fn share<T>(&mut self, source: &Value, share: T) {
         mem::forget(share);
         // SAFETY: a clone has the same bytes, and the count of references has been raised for it.
-        self.set(unsafe { std::ptr::read(source) });
+        self.set(unsafe { ptr::read(source) });
     }
 }
 

@@ -19,6 +19,7 @@ pub fn write(row: &[Value], out: &mut Vec<u8>) {
     write_with(row, out, |_, value, out| match *value {
         Value::Long(n) | Value::Timestamp(n) => digits::write(n, out),
         Value::Int(n) => digits::write(n.into(), out),
+        Value::String(ref text) => write_string(text, out),
         _ => write_value(value, out),
     });
 }

@@ -211,14 +211,36 @@ impl Rows {
         let mut rows = std::mem::replace(&mut self.block, RowBuffer::new(0));
         let origins = Vec::with_capacity(RowBuffer::MOST_ROWS);
         let mut out = Gathered { rows: &mut rows, origins, partition, out };
-        for &record in records {
-            let at = Located { record, id, side: Side::Value };
-            if let Err(reason) = self.decode(&at, &mut out) {
-                out.hand_over().reject(at.reject(reason));
+        for records in records.chunks(RowBuffer::MOST_ROWS) {
+            let done = self.decode_plain(records, (id, partition), out.hand_over());
+            for &record in &records[done..] {
+                let at = Located { record, id, side: Side::Value };
+                if let Err(reason) = self.decode(&at, &mut out) {
+                    out.hand_over().reject(at.reject(reason));
+                }
             }
         }
         out.hand_over();
         self.block = rows;
+    }
+
+    /// Where a row is just its record's value, reads the first records together. Gives how many.
+    fn decode_plain(
+        &mut self,
+        records: &[Record],
+        (id, partition): (&PartitionId, usize),
+        out: &mut dyn SourceOutput,
+    ) -> usize {
+        let is_bare = self.places.len() == self.row.len() && self.key.is_none();
+        let decoder = self.decoder.as_mut().filter(|_| is_bare && !self.input.needs_watermark());
+        let Some(decoder) = decoder else { return 0 };
+        let (values, mut rest) =
+            (Vec::from_iter(records.iter().map_while(|it| it.value())), records);
+        decoder.decode_plain(&values, &mut |rows| {
+            let at = |index: usize| Located { record: rest[index], id, side: Side::Value };
+            out.rows(partition, rows, &|index, why| at(index).reject(why));
+            rest = &rest[rows.len()..];
+        })
     }
 
     fn decode<'a>(&mut self, at: &Located<'a>, out: &mut Gathered<'a, '_>) -> Result<(), String> {

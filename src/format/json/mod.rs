@@ -6,6 +6,7 @@ mod shape;
 pub mod style;
 mod value;
 
+use std::mem::take;
 use std::ops::Range;
 
 use super::field::Fields;
@@ -13,11 +14,16 @@ use super::unfilled::Unfilled;
 use super::{Decoder, Dialect, Encoder, Receiver, hints};
 use crate::properties::Values;
 use crate::value::json::scanner::{self, Scanner};
-use crate::value::{Column, RowBuffer, Value};
+use crate::value::{Block, Column, RowBuffer, Value};
 use path::{Found, Level};
 use plain::Shapes;
 
 pub use path::levels;
+
+/// The fast way looks at many bytes at once, so records that come alone are copied, with room after
+/// them. A longer one gains too little by that.
+const LONGEST_PADDED: usize = 64 << 10;
+const PADDING: &str = "                ";
 
 pub struct JsonDecoder {
     levels: Vec<Level>,
@@ -28,8 +34,9 @@ pub struct JsonDecoder {
     /// None if the paths are more than the fast way can follow.
     shapes: Option<Shapes>,
     rows: RowBuffer,
-    /// A record with room after it, since the fast way looks at many bytes at once.
     padded: String,
+    /// As `padded`, for several records that are yet to be checked as UTF-8.
+    joined: Vec<u8>,
 }
 
 impl JsonDecoder {
@@ -43,6 +50,7 @@ impl JsonDecoder {
             shapes: is_simple.then(|| Shapes::new(&fields)),
             rows: RowBuffer::new(fields.columns.len()),
             padded: String::new(),
+            joined: Vec::new(),
             levels,
             found,
             fields,
@@ -90,11 +98,10 @@ impl JsonDecoder {
 
     /// The row of a record that comes alone, if it is of a known shape.
     fn read_known(&mut self, record: &str) -> Option<&[Value]> {
-        const LONGEST: usize = 64 << 10;
         let shapes = self.shapes.as_mut()?;
-        let text = if record.len() <= LONGEST {
+        let text = if record.len() <= LONGEST_PADDED {
             self.padded.clear();
-            self.padded.extend([record, "                "]);
+            self.padded.extend([record, PADDING]);
             &self.padded
         } else {
             record
@@ -231,6 +238,35 @@ impl Decoder for JsonDecoder {
             shapes.learn(text, &self.levels[0].root, self.fields.columns.len());
         }
         Ok(())
+    }
+
+    fn decode_plain(&mut self, records: &[&[u8]], out: &mut dyn FnMut(Block)) -> usize {
+        let JsonDecoder { shapes: Some(shapes), fields, rows, joined, .. } = self else { return 0 };
+        let records = records.iter().map(|it| it.trim_ascii());
+        let records = records.take_while(|it| it.len() <= LONGEST_PADDED);
+        joined.clear();
+        for record in records.clone() {
+            joined.extend_from_slice(record);
+            joined.push(b'\n');
+        }
+        joined.extend_from_slice(PADDING.as_bytes());
+        let Ok(text) = simdutf8::basic::from_utf8(joined) else { return 0 };
+        let (mut at, mut given, mut held) = (0, 0, 0);
+        for record in records {
+            if rows.is_full() {
+                out(rows.take());
+                given += take(&mut held);
+            }
+            if shapes.read(fields, text, at, rows.next_row()) != Some(at + record.len()) {
+                break;
+            }
+            (at, held) = (at + record.len() + 1, held + 1);
+        }
+        let (good, _) = rows.take().split_at(held);
+        if held > 0 {
+            out(good);
+        }
+        given + held
     }
 }
 

@@ -167,8 +167,9 @@ impl Shapes {
             row.get_mut(index).unwrap_or(&mut self.values[index]).set(Value::Null);
         }
         for (index, parts) in &ending.rows {
-            let value = Value::row(self.values[parts.clone()].iter_mut().map(take));
-            row.get_mut(*index).unwrap_or(&mut self.values[*index]).set(value);
+            // A ROW's cell comes before those of its fields.
+            let (before, fields) = self.values[..parts.end].split_at_mut(parts.start);
+            row.get_mut(*index).unwrap_or(&mut before[*index]).set_row(fields);
         }
         fields.is_usual().then_some(at)
     }

@@ -91,7 +91,7 @@ fn records_of_known_shapes_read_as_they_do_alone() {
         &[("nullValue", "7"), ("nullOnError", "true")],
         &[("timestampFormat", "yyyy-dd-MM HH:mm:ss"), ("nullOnError", "true")],
     ];
-    let (mut lines, mut in_blocks) = (0, 0);
+    let (mut lines, mut in_blocks, mut in_runs) = (0, 0, 0);
     for (seed, properties) in (0..30).zip(all.iter().cycle()) {
         let (mut stream, random) = (stream(properties), &mut Rng::with_seed(seed));
         let mut record = || {
@@ -119,11 +119,36 @@ fn records_of_known_shapes_read_as_they_do_alone() {
             assert_eq!(row.as_ref(), expected.as_ref().ok(), "{}", record.escape_ascii());
         }
 
+        let (decoder, mut done) = (decoder.as_mut().unwrap(), 0);
+        while done < records.len() {
+            let (rest, mut rows) =
+                (Vec::from_iter(records[done..].iter().map(|it| &it[..])), Vec::new());
+            let count = decoder.decode_plain(&rest[..rest.len().min(10)], &mut |block| {
+                rows.extend(block.rows().map(|row| Ok(row.to_vec())));
+            });
+            assert_eq!(rows, expected[done..done + count], "{}", rest[0].escape_ascii());
+            (in_runs, done) = (in_runs + count, done + count.max(1));
+        }
+
         stream.needed.fill(Needed::No);
         let unneeded = read(&stream, &file).lines;
         assert!(unneeded.iter().map(Result::is_ok).eq(expected.iter().map(Result::is_ok)));
     }
     assert!(in_blocks > lines / 4, "only {in_blocks} of {lines} lines took the fast way");
+    assert!(in_runs > lines / 4, "only {in_runs} of {lines} messages took the fast way");
+}
+
+#[test]
+fn a_message_is_not_completed_by_the_next() {
+    let stream = Stream::new("JsonSerDe", &[], "n LONG");
+    let mut decoder =
+        decoder(&stream.serde, &stream.columns, &stream.needed, &Zone::utc()).unwrap();
+    decoder.decode(b"{\"n\":\n1}", &mut |_| {}).unwrap();
+    let mut records = vec![&b"{\"n\":\n2}\r\n"[..]; 100];
+    records.extend([&b"{\"n\":"[..], b"3}"]);
+    let mut rows = Vec::new();
+    assert_eq!(decoder.decode_plain(&records, &mut |it| rows.extend(it.rows().map(show))), 100);
+    assert_eq!(rows, ["2"; 100]);
 }
 
 #[test]
