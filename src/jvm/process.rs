@@ -58,11 +58,22 @@ impl Jvm {
     fn kill_group(&mut self, patience: Duration) {
         if self.status.is_none() {
             wait_until(patience, || !matches!(self.child.try_wait(), Ok(None)));
+            adopt_orphans(true);
             self.signal_group(libc::SIGKILL);
             self.status = self.child.wait().ok();
+            adopt_orphans(false);
             // Killed workers take a moment to go, and the caller may look for them at once.
-            wait_until(Duration::from_millis(100), || !self.signal_group(0));
+            wait_until(Duration::from_millis(100), || {
+                self.reap_group();
+                !self.signal_group(0)
+            });
         }
+    }
+
+    fn reap_group(&self) {
+        let group = -(self.child.id() as libc::pid_t);
+        // SAFETY: waitpid may be given no place for the status.
+        while unsafe { libc::waitpid(group, std::ptr::null_mut(), libc::WNOHANG) } > 0 {}
     }
 
     fn signal_group(&self, signal: libc::c_int) -> bool {
@@ -77,6 +88,16 @@ impl Drop for Jvm {
     }
 }
 
+/// Has the JVM's workers become our children as it dies. Otherwise they linger until init reaps
+/// them, which a container's may never do.
+fn adopt_orphans(_adopts: bool) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this touches no memory.
+    unsafe {
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, usize::from(_adopts), 0_usize, 0_usize, 0_usize)
+    };
+}
+
 pub fn open_log(path: &Path) -> Result<File> {
     let log = File::options().create(true).append(true).open(path);
     log.with_context(|| format!("cannot write {}", path.display()))
@@ -85,6 +106,6 @@ pub fn open_log(path: &Path) -> Result<File> {
 fn wait_until(patience: Duration, mut done: impl FnMut() -> bool) {
     let deadline = Instant::now() + patience;
     while Instant::now() < deadline && !done() {
-        thread::sleep(Duration::from_millis(5));
+        thread::sleep(Duration::from_millis(2));
     }
 }
