@@ -58,16 +58,16 @@ impl FileSet {
         FileSet { store, files: Vec::new(), live: Live::default(), added: 0 }
     }
 
-    pub fn apply(&mut self, delta: Delta, name: String) -> Result<()> {
-        let Delta { content, numbers, weight, released } = delta;
+    pub fn apply(&mut self, delta: &Delta, name: String) -> Result<()> {
+        let Delta { ref content, ref numbers, weight, ref released } = *delta;
         if !content.is_empty() {
-            let (file, first_number) = (StateFile::of(name, &content), numbers.start);
-            self.store.write_state_file(&file, &content)?;
+            let (file, first_number) = (StateFile::of(name, content), numbers.start);
+            self.store.write_state_file(&file, content)?;
             self.added += file.bytes;
-            self.live.0.insert_range(numbers);
+            self.live.0.insert_range(numbers.clone());
             self.files.push(Held { file, first_number, weight, live_weight: weight });
         }
-        for Receipt { number, weight } in released.into_iter().map(Receipt::of) {
+        for Receipt { number, weight } in released.iter().copied().map(Receipt::of) {
             anyhow::ensure!(self.live.0.remove(number), "a table has released its entries twice");
             let place = self.files.partition_point(|held| held.first_number <= number) - 1;
             self.files[place].live_weight -= weight;
@@ -135,10 +135,10 @@ impl FileSet {
         let (files, mut content) = (&self.files[chosen], Vec::new());
         for held in files {
             runs::split(&self.store.read_state_file(&held.file)?, |number, run| {
-                match self.live.0.contains(number) {
-                    true => runs::append(&mut content, number, run),
-                    false => Ok(()),
+                if self.live.0.contains(number) {
+                    runs::append(&mut content, number, run);
                 }
+                Ok(())
             })?;
         }
         let file = StateFile::of(name, &content);

@@ -13,6 +13,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::state::Ticket;
+use crate::value::varint;
 
 /// The numbers of the runs that count. It is stored in Roaring's portable format, as Base64.
 #[derive(Clone, Debug, Default)]
@@ -63,11 +64,11 @@ impl Receipt {
 }
 
 /// Appends a run to a file, or an entry to a run.
-pub(super) fn append(to: &mut Vec<u8>, number: u64, bytes: &[u8]) -> Result<()> {
-    // As postcard writes a slice of bytes, but not one byte at a time.
-    *to = postcard::to_extend(&(number, bytes.len()), std::mem::take(to))?;
+#[inline]
+pub(super) fn append(to: &mut Vec<u8>, number: u64, bytes: &[u8]) {
+    varint::put(number, to);
+    varint::put(bytes.len() as u64, to);
     to.extend_from_slice(bytes);
-    Ok(())
 }
 
 /// Gives what `append` was given.

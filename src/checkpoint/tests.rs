@@ -36,7 +36,7 @@ impl Saving {
         }
         if bytes > 0 {
             let entry = format!("{key} {:<bytes$}", self.number).into_bytes();
-            self.writer.add(key as usize % 256, &entry).unwrap();
+            self.writer.add(key as usize % 256, &entry);
             self.entries.insert(key, (self.writer.end_run().unwrap().unwrap(), entry));
         }
     }

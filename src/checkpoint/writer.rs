@@ -1,6 +1,6 @@
 //! Gathers the entries that a task saves into files, and hands those to the background.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
@@ -16,6 +16,8 @@ pub struct PartWriter {
     names: FileNames,
     run: Vec<u8>,
     delta: Delta,
+    /// The buffer of a file that has been written. Fresh memory costs more than filling it does.
+    spare: Arc<Mutex<Vec<u8>>>,
     least_file_bytes: usize,
     live_weight: u64,
 }
@@ -38,6 +40,7 @@ impl PartWriter {
             names,
             run: Vec::new(),
             delta: Delta::starting_at(1),
+            spare: Arc::default(),
             least_file_bytes,
             live_weight: 0,
         }
@@ -48,8 +51,8 @@ impl PartWriter {
     }
 
     /// Adds an entry to the run that `end_run` will end.
-    pub fn add(&mut self, group: usize, entry: &[u8]) -> Result<()> {
-        runs::append(&mut self.run, group as u64, entry)
+    pub fn add(&mut self, group: usize, entry: &[u8]) {
+        runs::append(&mut self.run, group as u64, entry);
     }
 
     /// None if the run has no entry.
@@ -57,7 +60,7 @@ impl PartWriter {
         let mut ticket = None;
         if !self.run.is_empty() {
             let receipt = Receipt::new(self.delta.numbers.end, self.run.len());
-            runs::append(&mut self.delta.content, receipt.number, &self.run)?;
+            runs::append(&mut self.delta.content, receipt.number, &self.run);
             self.run.clear();
             self.run.shrink_to(self.least_file_bytes);
             self.delta.numbers.end += 1;
@@ -79,6 +82,8 @@ impl PartWriter {
     /// Has the head stored after the files that it needs, and then some of those merged.
     pub fn finish(&mut self, id: CheckpointId, part: Part, head: Head) -> Result<()> {
         self.hand_over()?;
+        // No buffer is kept until the next checkpoint.
+        (self.delta.content, self.spare) = Default::default();
         self.in_background(0, move |files| files.write_head(id, &part, head))?;
         self.names.next = CheckpointId { number: id.number + 1, ..id };
         let (stem, file_bytes) = (self.names.another(), self.file_bytes());
@@ -90,9 +95,16 @@ impl PartWriter {
     }
 
     fn hand_over(&mut self) -> Result<()> {
-        let next = Delta::starting_at(self.delta.numbers.end);
-        let (delta, name) = (std::mem::replace(&mut self.delta, next), self.names.another());
-        self.in_background(delta.bytes(), move |files| files.apply(delta, name))
+        let content = std::mem::take(&mut *lock(&self.spare));
+        let next = Delta { content, ..Delta::starting_at(self.delta.numbers.end) };
+        let (mut delta, name) = (std::mem::replace(&mut self.delta, next), self.names.another());
+        let spare = self.spare.clone();
+        self.in_background(delta.bytes(), move |files| {
+            files.apply(&delta, name)?;
+            delta.content.clear();
+            *lock(&spare) = delta.content;
+            Ok(())
+        })
     }
 
     fn in_background(
@@ -101,7 +113,10 @@ impl PartWriter {
         job: impl FnOnce(&mut FileSet) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let files = self.files.clone();
-        self.background
-            .run(bytes, move || job(&mut files.lock().unwrap_or_else(PoisonError::into_inner)))
+        self.background.run(bytes, move || job(&mut lock(&files)))
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

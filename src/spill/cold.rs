@@ -135,7 +135,7 @@ impl Cold {
                 body.clear();
                 varint::put(number as u64, &mut body);
                 varint::put(ticket.map_or(0, Ticket::get), &mut body);
-                body = postcard::to_extend(&entry, std::mem::take(&mut body))?;
+                entry.encode(&mut body)?;
                 let name = self.unit.name().context("an entry belongs to no unit")?;
                 batch.push(Record { name, dues, body: &body });
                 self.counts[number] += 1;

@@ -34,6 +34,15 @@ impl StateTable for Table<'_, '_> {
         owner.hot.tables()[self.number].1.save(journal)
     }
 
+    fn save_lasting(&mut self, journal: &Journal) -> Result<()> {
+        let owner = &mut **self.owner.borrow_mut();
+        match owner.cold {
+            // They will be saved as they go to disk.
+            Some(_) => Ok(()),
+            None => owner.hot.tables()[self.number].1.save_lasting(journal),
+        }
+    }
+
     fn unsaved(&self) -> usize {
         self.owner.borrow_mut().hot.tables()[self.number].1.unsaved()
     }

@@ -108,13 +108,27 @@ impl Dirty {
                 let slot = word * 64 + all.changed[word].trailing_zeros() as usize;
                 all.changed[word] &= all.changed[word] - 1;
                 if slot < slots {
-                    let ticket = journal.write(&mut |visit| entries(slot as Slot, visit))?;
-                    all.tickets.resize(all.tickets.len().max(slot + 1), None);
-                    if let Some(old) = std::mem::replace(&mut all.tickets[slot], ticket) {
-                        journal.release(old);
-                    }
+                    all.write(journal, slot, &mut |visit| entries(slot as Slot, visit))?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// As `save`, but only for the slots that no earlier call has seen.
+    pub fn save_new(
+        &self,
+        journal: &Journal,
+        slots: usize,
+        mut entries: impl FnMut(Slot, &mut Visit) -> Result<()>,
+    ) -> Result<()> {
+        let all = &mut *self.0.borrow_mut();
+        all.journal.get_or_insert_with(|| journal.clone());
+        let first = all.known;
+        all.extend(slots);
+        for slot in (first..slots).take_while(|_| !journal.is_full()) {
+            all.changed[slot / 64] &= !(1 << (slot % 64));
+            all.write(journal, slot, &mut |visit| entries(slot as Slot, visit))?;
         }
         Ok(())
     }
@@ -127,6 +141,16 @@ impl Dirty {
 }
 
 impl Slots {
+    #[inline]
+    fn write(&mut self, journal: &Journal, slot: usize, entries: &mut Entries) -> Result<()> {
+        let ticket = journal.write(entries)?;
+        self.tickets.resize(self.tickets.len().max(slot + 1), None);
+        if let Some(old) = std::mem::replace(&mut self.tickets[slot], ticket) {
+            journal.release(old);
+        }
+        Ok(())
+    }
+
     fn truncate(&mut self, slots: usize) {
         if let Some(journal) = &self.journal {
             let gone = self.tickets.drain(slots.min(self.tickets.len())..);

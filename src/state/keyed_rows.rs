@@ -36,6 +36,8 @@ pub struct KeyedRows {
     orders: Vec<i64>,
     last_order: i64,
     dirty: Dirty,
+    /// No row is taken out again, so each may as well be saved at once.
+    pub only_grows: bool,
     /// Since the last `take_restored`: the rows that were put, and the keys that got them out of order.
     restored: Vec<Slot>,
     disordered: Vec<Slot>,
@@ -73,6 +75,7 @@ impl KeyedRows {
             orders: Vec::new(),
             last_order: FREE,
             dirty: Dirty::default(),
+            only_grows: false,
             restored: Vec::new(),
             disordered: Vec::new(),
         }
@@ -318,6 +321,10 @@ impl SlotTable for KeyedRows {
 
     fn dirty(&self) -> &Dirty {
         &self.dirty
+    }
+
+    fn lasts(&self) -> bool {
+        self.only_grows
     }
 
     fn entries(&self, slot: Slot, _: &mut OwnedEntry, visit: &mut Visit) -> Result<()> {

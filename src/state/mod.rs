@@ -3,6 +3,7 @@
 //! A table gives and takes [`Entry`]s, which is all that a checkpoint needs of it. Whatever follows
 //! from the entries (indexes, timers, the aggregates of a sliding window) is rebuilt instead.
 
+mod encoding;
 mod expiry;
 mod groups;
 mod journal;
@@ -18,7 +19,7 @@ mod time_queue;
 mod timers;
 
 use anyhow::{Error, Result, anyhow};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::value::Value;
 
@@ -41,6 +42,12 @@ pub trait StateTable {
     /// Writes what has changed since the last call, until the journal is full.
     fn save(&mut self, journal: &Journal) -> Result<()>;
 
+    /// Writes the entries that are new since the last save, if they are likely to stay as they are.
+    /// That costs least while they are in the processor's cache, and spreads the store's work.
+    fn save_lasting(&mut self, _journal: &Journal) -> Result<()> {
+        Ok(())
+    }
+
     /// About how many entries `save` has to write. It may be asked after every batch.
     fn unsaved(&self) -> usize;
 
@@ -55,7 +62,7 @@ pub type Visit<'a> = dyn FnMut(Entry) -> Result<()> + 'a;
 pub type Tables<'a> = Vec<(String, &'a mut dyn StateTable)>;
 
 /// One item of a table. Checkpoints store this.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
     /// The table's own bookkeeping, such as a row's time, which no edit of a query changes.
     pub header: &'a [Value],

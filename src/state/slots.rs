@@ -17,6 +17,11 @@ pub trait SlotTable {
     /// As [`StateTable::put`].
     fn take_back(&mut self, entry: Entry) -> Result<()>;
 
+    /// Whether its entries are likely to stay as they were made.
+    fn lasts(&self) -> bool {
+        false
+    }
+
     /// What to give to [`Log::raise`](super::Log::raise), if anything.
     fn floor(&self) -> Option<(usize, i64)> {
         None
@@ -36,6 +41,15 @@ impl<T: SlotTable> StateTable for T {
         let mut room = OwnedEntry::default();
         self.dirty()
             .save(journal, self.slot_count(), |slot, visit| self.entries(slot, &mut room, visit))
+    }
+
+    fn save_lasting(&mut self, journal: &Journal) -> Result<()> {
+        if !self.lasts() {
+            return Ok(());
+        }
+        let mut room = OwnedEntry::default();
+        let entries = |slot, visit: &mut Visit| self.entries(slot, &mut room, visit);
+        self.dirty().save_new(journal, self.slot_count(), entries)
     }
 
     fn unsaved(&self) -> usize {

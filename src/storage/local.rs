@@ -10,8 +10,8 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::{
-    Content, Entry, FileSystem, NewFile, Piece, create_folder, next_chunk, replaced, split,
-    sync_folder, unless_gone,
+    Content, Entry, FileSystem, NewFile, Piece, create_folder, next_chunk, page_cache, replaced,
+    split, sync_folder, unless_gone,
 };
 
 pub struct Local;
@@ -125,6 +125,10 @@ impl NewFile for Unfinished {
     fn finish(self: Box<Self>, replace: bool) -> io::Result<bool> {
         let Unfinished { file, path } = *self;
         file.as_file().sync_all()?;
+        // A large file of state is seldom read again, so the next one may as well have its pages.
+        if file.as_file().metadata()?.len() >= 1 << 20 {
+            page_cache::release(file.as_file());
+        }
         let named = if replace { file.persist(&path) } else { file.persist_noclobber(&path) };
         match named {
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => return Ok(false),

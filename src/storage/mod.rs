@@ -4,6 +4,7 @@ mod address;
 mod durable;
 mod hdfs;
 mod local;
+pub mod page_cache;
 mod reader;
 mod retries;
 mod s3;

@@ -61,7 +61,9 @@ impl Checkpointer {
     /// Gives whether there is more to save.
     pub fn save_ahead(&mut self, stage: &mut Stage, now: i64, rows: usize) -> Result<bool> {
         let (Stage::Query(chain), Some(due)) = (stage, self.due) else { return Ok(false) };
-        self.snapshots.save_ahead(chain, (now, due), rows).context("cannot store a checkpoint")
+        let saved = self.snapshots.save_lasting(chain, rows);
+        let more = saved.and_then(|()| self.snapshots.save_ahead(chain, (now, due), rows));
+        more.context("cannot store a checkpoint")
     }
 
     pub fn publish(&mut self, stage: &mut Stage, complete: CheckpointId) -> Result<()> {

@@ -4,14 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::route::KeyHash;
 use crate::checkpoint::{Floor, PartWriter};
 use crate::state::{Entries, Entry, Log, OwnedEntry, Owners, StateTable, TableSchema, Ticket};
-use crate::value::Zone;
+use crate::value::{Zone, varint};
 
 /// A debug build checks the checkpoints of a table that has never had more tickets than this.
 const AUDITED: usize = 20_000;
@@ -72,8 +72,9 @@ impl Encoder {
             "an entry does not fit the description of its table"
         );
         self.bytes.clear();
-        self.bytes = postcard::to_extend(&(self.place, entry), std::mem::take(&mut self.bytes))
-            .context("cannot encode an entry")?;
+        varint::put(self.place.0 as u64, &mut self.bytes);
+        varint::put(self.place.1 as u64, &mut self.bytes);
+        entry.encode(&mut self.bytes)?;
         Ok((KeyHash::of(self.owners.key(entry.columns)?).group(), &self.bytes))
     }
 }
@@ -131,7 +132,8 @@ impl Log for TableLog {
             if is_audited {
                 copy.push(OwnedEntry::from(entry));
             }
-            self.pen.writer.borrow_mut().add(group, bytes)
+            self.pen.writer.borrow_mut().add(group, bytes);
+            Ok(())
         })?;
         self.pen.allowance.update(|left| left.map(|left| left.saturating_sub(count.max(1))));
         let ticket = self.pen.writer.borrow_mut().end_run()?;

@@ -91,14 +91,14 @@ impl Task<'_> {
             .collect()
     }
 
-    /// The size at which a batch goes out. Flow control allows so many of these.
+    /// The size at which a batch goes out.
     fn batch_bytes(&self) -> usize {
-        self.descriptor.size("stormcql.batchBytes").map_or(64 << 10, |size| size.max(1) as usize)
+        self.descriptor.size("stormcql.batchBytes").map_or(128 << 10, |size| size.max(1) as usize)
     }
 
     /// So much may be on its way from one bolt to another.
     fn link_bytes(&self) -> usize {
-        16 * self.batch_bytes()
+        (1 << 20).clamp(8 * self.batch_bytes(), 16 * self.batch_bytes())
     }
 
     /// Small enough for any reader of JSON to hold exactly.

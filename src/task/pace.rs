@@ -1,7 +1,7 @@
 //! How often a spout asks the store, and so how much notice all spouts need of a barrier.
 
-/// The least and the most time between two looks at a folder.
-const FOLDER_MS: (i64, i64) = (2, 200);
+/// The time between two looks at a folder: the least, the most while news is expected, and else.
+const FOLDER_MS: (i64, i64, i64) = (2, 25, 200);
 /// A server's requests cost. All spouts together look less than once a second, unless one would then
 /// keep `submit --force` waiting for too long.
 const SERVER_LEAST_MS: i64 = 40;
@@ -17,6 +17,7 @@ const MOST_DOUBLINGS: u64 = 5;
 pub struct Pace {
     least: i64,
     most: i64,
+    at_rest: i64,
     is_alone: bool,
     /// How long the last two requests took.
     requests: [i64; 2],
@@ -24,11 +25,10 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(is_remote: bool, spouts: usize) -> Pace {
-        let (least, most) = match is_remote {
-            true => (SERVER_LEAST_MS, (SERVER_MS_PER_SPOUT * spouts as i64).min(SERVER_MOST_MS)),
-            false => FOLDER_MS,
-        };
-        Pace { least, most, is_alone: spouts == 1, requests: [0; 2] }
+        let most = (SERVER_MS_PER_SPOUT * spouts as i64).min(SERVER_MOST_MS);
+        let (least, most, at_rest) =
+            if is_remote { (SERVER_LEAST_MS, most, most) } else { FOLDER_MS };
+        Pace { least, most, at_rest, is_alone: spouts == 1, requests: [0; 2] }
     }
 
     pub fn request_took(&mut self, millis: i64) {
@@ -41,8 +41,8 @@ impl Pace {
     }
 
     fn pause(&self, now: i64, since: Option<i64>) -> i64 {
-        let pause = since.map_or(self.most, |since| now.saturating_sub(since) / 3);
-        pause.clamp(self.least, self.most)
+        let waited = since.map(|since| now.saturating_sub(since));
+        waited.map_or(self.at_rest, |waited| (waited / 3).clamp(self.least, self.most))
     }
 
     /// The time by which the other spouts, who have expected news `since` then, should have read a

@@ -35,6 +35,8 @@ pub struct Snapshots {
     step: usize,
     /// The processing time at which to count the unsaved entries again; none while saving ahead.
     count_at: Option<i64>,
+    /// The rows that have come since the lasting entries were saved.
+    new_rows: usize,
 }
 
 /// An operator that has state.
@@ -97,6 +99,7 @@ impl Snapshots {
             pen: None,
             step: task.batch_bytes().div_ceil(4).min(16_384),
             count_at: Some(i64::MIN),
+            new_rows: 0,
         }
     }
 
@@ -118,6 +121,19 @@ impl Snapshots {
         }
         self.count_at = Some(i64::MIN);
         Ok(())
+    }
+
+    /// Follows a batch of so many rows. Every few batches, it saves the entries that will last.
+    pub(crate) fn save_lasting(&mut self, chain: &mut Chain, rows: usize) -> Result<()> {
+        self.new_rows += rows;
+        let is_due = self.new_rows >= self.step / 16 && !self.background.is_behind();
+        let Some(pen) = self.pen.as_ref().filter(|_| is_due) else { return Ok(()) };
+        self.new_rows = 0;
+        let save = |state: &State| {
+            let operator = chain.operator(state.operator);
+            state.with_logs(operator, |table, log| table.save_lasting(&(log.clone() as Journal)))
+        };
+        pen.allowing(Some(self.step), || self.states.iter().try_for_each(save)).map(drop)
     }
 
     /// Saves a little of what has changed, if the barrier that is `due` would otherwise keep rows

@@ -1,4 +1,4 @@
-//! Numbers in groups of seven bits, the lowest first, as in Avro, Protobuf and spilled state.
+//! Numbers in groups of seven bits, the lowest first, as in Avro, Protobuf and stored state.
 
 /// Takes a number off the front. Gives none, and takes nothing, if its end is missing.
 #[inline]
@@ -34,6 +34,7 @@ pub fn prefix_length(start: usize, out: &mut Vec<u8>) {
     out[start..].rotate_right(width);
 }
 
+#[inline]
 pub fn zigzag(number: i64) -> u64 {
     (number << 1 ^ number >> 63) as u64
 }

@@ -164,13 +164,16 @@ impl<C: Candidate> Store for Staircase<C> {
         }
         while at > 0 && steps[at - 1].1.compare(args, place.rank) != wins {
             at -= 1;
-            *value_bytes -= freed(steps.remove(at));
+            let beaten = if at + 1 == steps.len() { steps.pop_back() } else { steps.remove(at) };
+            *value_bytes -= freed(beaten);
         }
         if steps.capacity() == 0 {
             steps.reserve_exact(1);
         }
         *value_bytes += heap_bytes(args);
-        steps.insert(at, (place.due, C::new(args, place.rank)));
+        // The end is the usual place, and has a quicker way.
+        let step = (place.due, C::new(args, place.rank));
+        if at == steps.len() { steps.push_back(step) } else { steps.insert(at, step) }
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! A row's tag is its number of matches, which says whether it has been sent as an unmatched row.
 //! With no condition beyond the keys, the tag is only 0 or 1, so that a key's second match changes
 //! no row. Tags are saved, because after a TTL the other input's rows no longer tell what was sent.
+//! An inner join sends no row alone, and leaves its tags as they are.
 
 use anyhow::{Result, ensure};
 
@@ -70,6 +71,9 @@ impl Shape {
         matches: i64,
         out: &mut Emitter,
     ) -> Result<()> {
+        if self.kind == MatchingKind::Inner {
+            return Ok(());
+        }
         let before = rows.header(slot).tag;
         if before != matches {
             rows.header_mut(slot).tag = matches;
@@ -90,7 +94,9 @@ impl Join {
         let types = [row_types(&inputs[0], updates[0])?, row_types(&inputs[1], updates[1])?];
         let rows = |side: usize| {
             let key = key_at(&matching.keys[side], types[side], zone)?;
-            anyhow::Ok(KeyedRows::new(key, types[side].len(), true, Expiry::new(ttl[side])?))
+            let mut rows = KeyedRows::new(key, types[side].len(), true, Expiry::new(ttl[side])?);
+            rows.only_grows = matching.kind.pairs() && !updates[side] && ttl[side].is_none();
+            anyhow::Ok(rows)
         };
         let condition = matching.condition.as_ref();
         Ok(Join {

@@ -8,9 +8,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::part::Stage;
-use crate::storage::sync_folder;
+use crate::storage::{page_cache, sync_folder};
 
 pub const BUFFER_BYTES: usize = 128 << 10;
+/// The disk is set to work each time that a part has grown by so much.
+const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 pub struct OpenPart {
     /// Within the root.
@@ -61,6 +63,9 @@ impl OpenPart {
             false => self.file.write_all(&self.buffer),
         };
         self.check(written)?;
+        if self.length() / WRITE_BACK_BYTES > self.written / WRITE_BACK_BYTES {
+            page_cache::start_writing(&self.file);
+        }
         self.written = self.length();
         self.buffer.clear();
         self.buffer.shrink_to(2 * BUFFER_BYTES);

@@ -79,18 +79,12 @@ impl Update {
         self.results.begin(context);
     }
 
-    /// The context for a joined row, if WHERE keeps it.
-    #[inline]
-    fn admit(&mut self, row: &[Value], origin: &Origin) -> Option<EvalContext> {
-        let context = origin.context();
-        self.grouper.filter.holds(row, &context).then_some(context)
-    }
-
     #[inline]
     pub fn fold(&mut self, row: &[Value], origin: &Origin, sign: Sign) {
-        let Some(context) = self.has_groups.then(|| self.admit(row, origin)).flatten() else {
+        let context = origin.context();
+        if !self.has_groups || !self.grouper.filter.holds(row, &context) {
             return;
-        };
+        }
         let (slot, _) = self.grouper.group(&mut self.groups, row, &context);
         self.touch(slot);
         if self.excludes && sign == Sign::Accumulate {
@@ -114,7 +108,10 @@ impl Update {
     /// Emits a joined row, with its group's aggregates as they stand.
     #[inline]
     pub fn show(&mut self, row: &[Value], origin: &Origin, cx: &mut Context) -> Result<()> {
-        let Some(context) = self.admit(row, origin) else { return Ok(()) };
+        let context = origin.context();
+        if !self.grouper.filter.holds(row, &context) {
+            return Ok(());
+        }
         if !self.is_event_time {
             self.results.set_event_time(origin.event_time);
         }
