@@ -26,10 +26,8 @@ pub struct Plan {
     pub allows_partial_state: bool,
     pub components: BTreeMap<String, Stored>,
     pub spout_tasks: usize,
-    /// The ids of the queries that run in their neighbours' tasks.
-    pub(super) chained_queries: Vec<String>,
-    /// Those of the outputs that do, and so store no part.
-    pub(super) chained_sinks: Vec<String>,
+    /// The ids of the queries and outputs that run in their neighbours' tasks.
+    pub(super) chained: Vec<String>,
     /// The components that version 1 described only in part.
     pub(super) shaped_in_part: BTreeMap<String, Component>,
 }
@@ -45,6 +43,15 @@ pub struct Stored {
     /// What version 1 had in the place of `states`.
     #[serde(default, skip_serializing)]
     pub shape: serde_json::Value,
+}
+
+impl Stored {
+    /// Whether it is of an output whose parts hold nothing, as all but those of files do.
+    /// Staged rows are looked for apart.
+    pub(super) fn is_empty_sink(&self) -> bool {
+        let holds_nothing = |place: &String| !place.starts_with("FileOutput");
+        matches!(&self.states[..], [it] if it.is_of_sink() && it.place.iter().all(holds_nothing))
+    }
 }
 
 /// Describes a checkpoint whose parts are all there.
@@ -87,12 +94,7 @@ impl Plan {
                 .map(Into::into)
                 .collect(),
             allows_partial_state: descriptor.flag(ALLOW_PARTIAL_STATE),
-            chained_queries: descriptor.chained_queries.clone(),
-            chained_sinks: components
-                .iter()
-                .flat_map(|c| &c.chained)
-                .map(|c| c.id.clone())
-                .collect(),
+            chained: descriptor.chained_ids().cloned().collect(),
             shaped_in_part: shaped_in_part.map(|c| (c.id.clone(), c.clone())).collect(),
             components: components.iter().map(|c| (c.id.clone(), stored(c))).collect(),
             spout_tasks: sources.map(|source| source.parallelism).sum(),
@@ -101,15 +103,13 @@ impl Plan {
 
     /// Whether an input, a query or an output has this id, with or without state.
     pub fn has(&self, id: &str) -> bool {
-        let mut chained = self.chained_queries.iter().chain(&self.chained_sinks);
-        self.components.contains_key(id) || chained.any(|it| it == id)
+        self.components.contains_key(id) || self.chained.iter().any(|it| it == id)
     }
 
-    /// Whether `--drop-state` names a state. A component's id does not stand for the queries that
-    /// only share its tasks.
+    /// Whether `--drop-state` names one of a component's states.
     pub(super) fn drops(&self, component: &str, state: &StateSchema) -> bool {
-        let is_guest = self.chained_queries.contains(&state.uid);
-        self.dropped.iter().any(|id| *id == state.uid || id == component && !is_guest)
+        let owner = state.part.as_deref().unwrap_or(component);
+        self.dropped.iter().any(|id| *id == state.uid || id == owner)
     }
 }
 

@@ -32,9 +32,13 @@ impl Saved {
                 .into_iter()
                 .try_for_each(|(table, entry)| each(table, entry));
         }
-        let (state, table, entry): (usize, usize, _) =
-            postcard::from_bytes(bytes).context("a saved entry cannot be read")?;
-        if state == self.index { each(table, entry) } else { Ok(()) }
+        let unreadable = "a saved entry cannot be read";
+        let (state, rest) = postcard::take_from_bytes::<usize>(bytes).context(unreadable)?;
+        if state != self.index {
+            return Ok(());
+        }
+        let (table, entry) = postcard::from_bytes(rest).context(unreadable)?;
+        each(table, entry)
     }
 }
 
@@ -247,8 +251,10 @@ impl<'a> Succession<'a> {
 
 fn saved_states(plan: &Plan, manifest: &Manifest) -> Result<Vec<Saved>> {
     let mut all = Vec::new();
-    let stored = manifest.components.iter().filter(|(id, _)| !plan.chained_sinks.contains(id));
-    for (component, stored) in stored {
+    for (component, stored) in &manifest.components {
+        if plan.chained.contains(component) && stored.is_empty_sink() {
+            continue;
+        }
         let mut old = v1::read_state(component, &stored.shape, plan.shaped_in_part.get(component))?;
         if let Some((schema, Some(entries))) = &mut old
             && entries.input_count() == 1

@@ -57,7 +57,11 @@ impl Descriptor {
         }
         for (index, depth) in component.tree() {
             let (operator, indent) = (&component.operators[index], "   ".repeat(depth));
-            let state = operator.state.as_ref().map(|it| format!(", with the state {}", it.uid));
+            let state =
+                operator.state.as_ref().map(|it| match it.part.as_ref().filter(|_| it.is_named) {
+                    Some(part) => format!(" of {part}, with the state {}", it.uid),
+                    None => format!(", with the state {}", it.uid),
+                });
             let (name, of) = (operator.kind.name(), rejected(&operator.inputs.concat()));
             lines.push(format!("{indent}-> {name}{of}{}", state.unwrap_or_default()));
             lines

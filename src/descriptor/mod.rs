@@ -123,6 +123,12 @@ impl Descriptor {
         self.components.iter().flat_map(|it| std::iter::once(it).chain(&it.chained))
     }
 
+    /// The ids of the queries and sinks that have no tasks of their own.
+    pub fn chained_ids(&self) -> impl Iterator<Item = &String> {
+        let sinks = self.components.iter().flat_map(|it| &it.chained);
+        self.chained_queries.iter().chain(sinks.map(|sink| &sink.id))
+    }
+
     /// The output streams, by name.
     pub fn sinks(&self) -> impl Iterator<Item = (&str, &SinkSpec)> {
         self.with_chained().filter_map(|component| match &component.kind {

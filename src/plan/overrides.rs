@@ -67,7 +67,7 @@ pub(super) fn warn_of_unmet_settings(descriptor: &Descriptor, remarks: &mut Vec<
                 warn(format!("`{id}` runs as one task, because {why}"))
             }
             Some(_) => continue,
-            None if descriptor.chained_queries.iter().any(|chained| chained == id) => {
+            None if descriptor.chained_ids().any(|chained| chained == id) => {
                 warn(format!("`{id}` runs in its neighbour's tasks, so `{key}` has no effect"))
                     .help("compile the script with this setting, to give it tasks of its own")
             }

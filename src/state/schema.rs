@@ -15,6 +15,9 @@ pub struct StateSchema {
     /// Whether a hint gave the uid.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_named: bool,
+    /// The id of its part of a query, if that runs in the component of another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
     /// What gives the state its meaning, such as its `window` and `keys`. It fits only where all
     /// of these are the same.
     pub meaning: BTreeMap<String, Name>,
@@ -94,6 +97,10 @@ impl StateSchema {
             place: Vec::from_iter(place),
             ..StateSchema::default()
         }
+    }
+
+    pub fn is_of_sink(&self) -> bool {
+        self.meaning.get("kind") == Some(&Name::plain("sink"))
     }
 
     pub fn conditions(&self) -> BTreeSet<&str> {

@@ -131,7 +131,7 @@ impl Bolt {
             Body::Stored(_) | Body::Unchanged => {
                 let agrees = self.checkpoints.as_ref().is_some_and(|it| match message.body {
                     Body::Stored(number) => it.has_stored(number),
-                    _ => it.is_unchanged(&self.stage),
+                    _ => it.is_unchanged(&self.stage) && !self.downstream.outputs.has_written,
                 });
                 return match self.is_first {
                     true => self.on_question(id, message.body, agrees, port),

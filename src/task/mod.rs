@@ -96,7 +96,8 @@ impl Task<'_> {
         self.descriptor.size("stormcql.batchBytes").map_or(128 << 10, |size| size.max(1) as usize)
     }
 
-    /// So much may be on its way from one bolt to another.
+    /// So much may be on its way from one bolt to another. It takes several batches to keep both
+    /// busy, and small ones ask for little to be held.
     fn link_bytes(&self) -> usize {
         (1 << 20).clamp(8 * self.batch_bytes(), 16 * self.batch_bytes())
     }

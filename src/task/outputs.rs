@@ -67,6 +67,8 @@ pub struct Outputs {
     pub(super) full: Vec<(Peer, Vec<u8>)>,
     /// How many rows have left by any exit, since this was last taken.
     pub(super) rows: u64,
+    /// A chained sink has had rows since this was last cleared.
+    pub(super) has_written: bool,
 }
 
 /// The batch that is being filled for each receiving task of an edge.
@@ -100,7 +102,13 @@ impl Outputs {
             })
         };
         let edges = task.descriptor.outputs(&task.component.id).enumerate().map(batches);
-        Ok(Outputs { edges: edges.collect::<Result<_>>()?, sinks, full: Vec::new(), rows: 0 })
+        Ok(Outputs {
+            edges: edges.collect::<Result<_>>()?,
+            sinks,
+            full: Vec::new(),
+            rows: 0,
+            has_written: false,
+        })
     }
 
     pub(super) fn edge_count(&self) -> usize {
@@ -146,6 +154,7 @@ impl Exits for Outputs {
     fn rows(&mut self, exit: usize, rows: Block, _: i64) -> Result<()> {
         self.rows += rows.len() as u64;
         let Some(batches) = self.edges.get_mut(exit) else {
+            self.has_written = true;
             let sink = &mut self.sinks[exit - self.edges.len()];
             return rows.rows().try_for_each(|row| sink.write(row));
         };

@@ -39,6 +39,12 @@ pub trait Feed {
     /// Everything up to a mark has reached the sinks.
     fn reached(&mut self, reached: Reached) -> Result<()>;
 
+    /// Has it read no further, or go on. Gives whether it still has chunks to give whose rows a
+    /// chained sink has written: a last checkpoint without those would have them written again.
+    fn pause(&mut self, _is_wanted: bool) -> bool {
+        false
+    }
+
     /// Fails if the source has, even while no chunk is asked for.
     fn check(&mut self) -> Result<()> {
         Ok(())
@@ -75,6 +81,8 @@ pub struct Spout {
     opening: bool,
     /// Storm has deactivated it.
     stopped: bool,
+    /// It is to stop, but first takes the chunks that its feed has read.
+    is_draining: bool,
     /// As its last acked mark has it.
     is_done: bool,
     /// What it would rewind to.
@@ -128,6 +136,7 @@ impl Spout {
             failed: true,
             opening: true,
             stopped: false,
+            is_draining: false,
             is_done: false,
             committed: Arc::default(),
             state: Arc::default(),
@@ -213,7 +222,10 @@ impl Spout {
         if !self.failed && self.unanswered.has_lost_one(now) {
             self.fail("a message or its ack was lost");
         }
+        self.is_draining = self.feed.pause(self.is_to_stop());
         self.recover(now)?;
+        // The store may just have told it to stop.
+        self.is_draining = self.feed.pause(self.is_to_stop());
         if !self.failed {
             // A barrier lies exactly where the coordinator saw the spout stand.
             if self.mark_now {
@@ -278,20 +290,24 @@ impl Spout {
             Activity::Opening
         } else if self.source != Activity::Running {
             self.source
-        } else if self.stopped || self.coordinator.as_ref().is_some_and(Coordinator::says_stop) {
+        } else if self.is_to_stop() && !self.is_draining {
             Activity::Stopped
         } else {
             Activity::Running
         }
     }
 
+    fn is_to_stop(&self) -> bool {
+        self.stopped || self.coordinator.as_ref().is_some_and(Coordinator::says_stop)
+    }
+
     fn may_send(&self) -> bool {
         let wants = self.activity() == Activity::Running || self.stepped && !self.opening;
-        wants
-            && self.unanswered.bytes() < self.max_unacked_bytes
-            && self.gate.as_ref().is_none_or(Gate::is_open)
-            && (!self.alignment.as_ref().is_some_and(Alignment::holds_back)
-                || self.is_loader && !self.caught_up)
+        let is_ahead = self.alignment.as_ref().is_some_and(Alignment::holds_back)
+            && (!self.is_loader || self.caught_up);
+        let is_held = is_ahead || self.gate.as_ref().is_some_and(|gate| !gate.is_open());
+        // The source that it would wait for may have stopped already.
+        wants && self.unanswered.bytes() < self.max_unacked_bytes && (!is_held || self.is_draining)
     }
 
     fn send_chunks(&mut self, now: i64, port: &mut dyn SpoutPort) -> Result<()> {

@@ -39,6 +39,22 @@ fn stored(folder: &Folder, pattern: &str) -> Vec<PathBuf> {
 }
 
 #[test]
+fn a_replacement_repeats_no_row_of_a_sink_that_is_chained_to_its_source() {
+    let script = "SET 'stormcql.checkpoint.uri' = 'store'; SET 'stormcql.chaining' = 'true';
+        CREATE TABLE s (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '1000000',
+            'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '1000000000');
+        SELECT n FROM s;";
+    let folder = Folder::new().with("app.cql", script);
+    let mut old = App::spawn(folder.command(&arguments(&[])));
+    old.await_rows(1);
+    folder.prints(&["handover", "stop", "app.cql", "--name=app"]);
+    let written = old.rows().len();
+    drop(old);
+    let first = App::spawn(folder.command(&arguments(&[]))).await_rows(1).remove(0);
+    assert_eq!(first, (written + 1).to_string());
+}
+
+#[test]
 fn a_run_resumes_at_any_parallelism() {
     let folder = after_one_run();
     let three = ["--set", "streaming.common.parallel.number=3"];

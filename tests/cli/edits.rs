@@ -102,6 +102,10 @@ fn with_checkpoints_a_sink_is_chained_unless_it_waits_for_them() {
     let plan = folder.prints(&["explain", "app.cql", "--set=stormcql.chaining=true"]);
     assert!(plan.contains("chained in the same tasks: console"), "{plan}");
     assert!(plan.contains("-> to files"), "{plan}");
+
+    let printed = statements.replace("FileOutput PROPERTIES (path = 'out')", "ConsoleOutput");
+    let (_, said) = edit(&folder, &printed, "", &["--set=stormcql.chaining=true"]);
+    assert!(said.contains("files no longer keeps the state that it had"), "{said}");
 }
 
 #[test]

@@ -152,6 +152,11 @@ fn version_2_resumes_results_that_update_with_every_type_and_accumulator() {
 }
 
 #[test]
+fn version_2_resumes_parts_of_a_query_that_share_their_tasks() {
+    resumes("2/shared", [2, 3], &[], &[]);
+}
+
+#[test]
 fn version_2_publishes_what_a_crash_left_exactly_once() {
     for copy in resumed("2/crashed", [1, 3], &[], &[]) {
         assert_eq!(copy.files("folders/*/_SUCCESS").len(), 6);

@@ -111,6 +111,10 @@ impl Hosted {
         self.task().component.is_source()
     }
 
+    pub(super) fn has_checkpoints(&self) -> bool {
+        self.application.store.is_some()
+    }
+
     pub fn metrics(&self) -> Metrics {
         self.control.metrics[0].1.clone()
     }
@@ -123,7 +127,7 @@ impl Hosted {
             index: self.index,
             tasks: self.task().component.parallelism,
             zone: component.zone.clone(),
-            checkpoints: self.application.store.is_some(),
+            checkpoints: self.has_checkpoints(),
             dry_run: !self.application.mode.is_real(),
             computed: match &component.kind {
                 ComponentKind::Source { computed, .. } => computed.clone(),
@@ -152,7 +156,7 @@ impl Hosted {
         let sinks = self.task().component.chained.iter().zip(&self.control.metrics[1..]);
         let chained = sinks.map(|(component, (id, metrics))| {
             anyhow::ensure!(
-                self.application.store.is_none()
+                !self.has_checkpoints()
                     || !self.application.descriptor.waits_for_checkpoints(component),
                 "{id} was chained when the script was compiled without checkpoints; compile it \
                  again with stormcql.checkpoint.uri set"

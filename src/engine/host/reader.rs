@@ -39,6 +39,33 @@ impl Pulse {
     }
 }
 
+/// How the spout has the thread pause, where the rows that it reads ahead are written at once.
+#[derive(Default)]
+struct Brake(Mutex<Braking>);
+
+#[derive(Default)]
+struct Braking {
+    is_wanted: bool,
+    /// The thread is reading, or holds a chunk.
+    is_busy: bool,
+}
+
+impl Brake {
+    /// For the spout. Gives whether the thread has yet to come to rest.
+    fn set(&self, is_wanted: bool) -> bool {
+        let mut braking = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        braking.is_wanted = is_wanted;
+        braking.is_busy
+    }
+
+    /// For the thread, once it has handed over all that it has read.
+    fn lets_read(&self) -> bool {
+        let mut braking = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        braking.is_busy = !braking.is_wanted;
+        braking.is_busy
+    }
+}
+
 /// The spout's end.
 pub struct ReadAhead {
     orders: Sender<Order>,
@@ -48,6 +75,8 @@ pub struct ReadAhead {
     seeks: u64,
     /// What a source that cannot rewind has read is all that there is of it.
     rewinds: bool,
+    /// Only with both checkpoints and chained sinks.
+    brake: Option<Arc<Brake>>,
 }
 
 impl Feed for ReadAhead {
@@ -67,6 +96,11 @@ impl Feed for ReadAhead {
         Ok(())
     }
 
+    fn pause(&mut self, is_wanted: bool) -> bool {
+        let is_ahead = |brake: &Arc<Brake>| brake.set(is_wanted) || !self.chunks.is_empty();
+        self.brake.as_ref().is_some_and(is_ahead) && is_wanted
+    }
+
     fn check(&mut self) -> Result<()> {
         self.failure.try_recv().map_or(Ok(()), Err)
     }
@@ -77,6 +111,9 @@ pub fn start(hosted: Hosted) -> Result<ReadAhead> {
     let ((to_reader, orders), (to_spout, chunks)) = (unbounded(), bounded(CHUNKS_AHEAD));
     let ((report, failure), wake) = (bounded(1), hosted.control.wake.clone());
     let name = format!("{} reader", hosted.task().name());
+    let brake = Arc::<Brake>::default();
+    let needs_brake = hosted.has_checkpoints() && !hosted.task().component.chained.is_empty();
+    let spouts_brake = needs_brake.then(|| brake.clone());
     hosted.pulse.beat();
     let read = move || {
         let decoding = Decoding::start(&hosted);
@@ -88,6 +125,7 @@ pub fn start(hosted: Hosted) -> Result<ReadAhead> {
             decoding,
             orders,
             chunks: to_spout,
+            brake,
             rewinds,
             seeks,
             committed,
@@ -99,7 +137,7 @@ pub fn start(hosted: Hosted) -> Result<ReadAhead> {
         _ = outcome.map_err(|error| report.send(error));
         _ = wake.try_send(());
     })?;
-    Ok(ReadAhead { orders: to_reader, chunks, failure, seeks: 0, rewinds })
+    Ok(ReadAhead { orders: to_reader, chunks, failure, seeks: 0, rewinds, brake: spouts_brake })
 }
 
 struct Reader {
@@ -108,6 +146,7 @@ struct Reader {
     decoding: Decoding,
     orders: Receiver<Order>,
     chunks: Sender<(u64, Chunk)>,
+    brake: Arc<Brake>,
     rewinds: bool,
     seeks: u64,
     committed: Option<Arc<SourceState>>,
@@ -123,6 +162,12 @@ impl Reader {
         loop {
             self.hosted.pulse.beat();
             let is_free = waiting.is_none() && self.seeks > 0;
+            if is_free && !self.brake.lets_read() {
+                if !self.rest()? {
+                    return Ok(());
+                }
+                continue;
+            }
             if is_free && self.orders.is_empty() && self.hosted.requests.is_empty() {
                 if self.reader.is_reading() {
                     self.read()?;
@@ -156,6 +201,18 @@ impl Reader {
                 self.reader.was_blocked(since.elapsed().as_millis() as i64);
             }
         }
+    }
+
+    /// Only takes orders for a while. False if the spout has gone.
+    fn rest(&mut self) -> Result<bool> {
+        let began = Instant::now();
+        match self.orders.recv_timeout(READ_WAIT) {
+            Ok(order) => self.obey(order)?,
+            Err(error) if error.is_disconnected() => return Ok(false),
+            Err(_) => {}
+        }
+        self.reader.was_blocked(began.elapsed().as_millis() as i64);
+        Ok(true)
     }
 
     fn read(&mut self) -> Result<()> {

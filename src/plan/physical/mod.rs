@@ -195,7 +195,8 @@ impl Layout<'_> {
         if let Op::Operator(OperatorKind::Sort(_)) = node.op {
             uid += ".waiting";
         }
-        Some(StateSchema { uid, is_named: state_name.is_some(), ..schema })
+        let part = self.guests.contains_key(&node.stage?).then(|| id.clone());
+        Some(StateSchema { uid, is_named: state_name.is_some(), part, ..schema })
     }
 
     fn select_state(&self, node: &Node) -> Option<StateSchema> {
@@ -244,6 +245,7 @@ impl Layout<'_> {
             let at = self.places[&guest.host];
             self.places.insert(id, at);
             self.components[at].result.clone_from(&self.plan.stages[id].result);
+            return at;
         }
         *self.places.entry(id).or_insert_with(|| {
             let stage = &self.plan.stages[id];

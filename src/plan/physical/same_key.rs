@@ -23,11 +23,10 @@ pub fn find(plan: &Plan, keys: &HashMap<StageId, Result<Key, String>>) -> HashMa
     let sharing = |id: NodeId| {
         let (stage, node) = (plan.nodes[id].stage?, &plan.nodes[id]);
         let may = ignores_watermarks(node) && !watched.contains(&id);
-        let key = keys.get(&stage)?.as_ref().ok()?;
-        (may && !plan.wants_own_tasks(stage)).then_some((stage, key))
+        may.then_some((stage, keys.get(&stage)?.as_ref().ok()?))
     };
     let guest = |id: NodeId| {
-        let (stage, key) = sharing(id)?;
+        let (stage, key) = sharing(id).filter(|(stage, _)| !plan.wants_own_tasks(*stage))?;
         plan.nodes[id].inputs.iter().enumerate().find_map(|(port, input)| {
             let (feeder, columns) = trace(plan, &readers, *input, key.of_port(port))?;
             let (host, its_key) = sharing(feeder)?;

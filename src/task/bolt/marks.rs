@@ -123,6 +123,7 @@ impl Bolt {
             if let Some(number) = aligned {
                 let (time, ended) = (self.upstream.time, self.end != End::NotYet);
                 checkpoints.save(&mut self.stage, number, time, ended)?;
+                self.downstream.outputs.has_written = false;
             }
         }
         if let Stage::Staged(sink) = &mut self.stage {

@@ -41,9 +41,30 @@ fn a_stage_keeps_its_own_tasks_if_it_asks_or_its_input_is_shared() {
     assert_eq!(components(&format!("SET 'stormcql.chaining' = 'false'; {query}")), 2);
     let own = "SET 'stormcql.parallel.a-b-to-console.aggregate' = '2'";
     assert_eq!(components(&format!("{own}; {query}")), 2);
+    let hosts = "SET 'stormcql.memoryMb.a-b-to-console.join' = '500'";
+    assert_eq!(components(&format!("{hosts}; {query}")), 1);
     let twice =
         "WITH t AS (SELECT k, SUM(v) AS v FROM a GROUP BY k) SELECT * FROM t JOIN t u ON t.k = u.k";
     assert_eq!(components(twice), 2);
+}
+
+#[test]
+fn a_named_state_is_dropped_by_its_own_id_and_no_other() {
+    let script = format!(
+        "SET 'stormcql.checkpoint.uri' = 'store'; {TABLES} SELECT /*+ STATE('totals') */ k, SUM(x)
+         FROM (SELECT a.k, v * w AS x FROM a JOIN b ON a.k = b.k) GROUP BY k;"
+    );
+    for (id, expected) in [("join", "-U,1,10\n+U,1,15\n"), ("aggregate", "+I,1,15\n")] {
+        let folder =
+            Folder::new().with("app.sql", &script).with("b.csv", "1,10\n").with("a.csv", "1,1\n");
+        let run =
+            ["run", "app.sql", "--engine=direct", &format!("--drop-state=a-b-to-console.{id}")];
+        folder.prints(&run[..3]);
+        // One new pair, for which a join that has been dropped needs a new row on each side.
+        let (a, b) =
+            if id == "join" { ("1,1\n1,1\n", "1,10\n1,5\n") } else { ("1,1\n", "1,10\n1,15\n") };
+        assert_eq!(folder.with("a.csv", a).with("b.csv", b).prints(&run), expected, "{id}");
+    }
 }
 
 #[test]

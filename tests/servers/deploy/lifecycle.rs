@@ -102,9 +102,14 @@ pub fn a_lone_spout_takes_a_checkpoint_as_it_pauses(cluster: &Cluster) {
          SET stormcql.checkpoint.uri = '{}';",
         store.display()
     );
-    cluster.write("lone.cql", settings + &script("lone"));
+    let input = cluster.work().join("lone.txt");
+    let script = settings + &script("lone").replace("lone.txt", input.to_str().unwrap());
+    let jar = super::tally::package(cluster, "lone", &script);
     append(cluster, "lone", "first");
-    cluster.run(&["submit", "lone.cql"]);
+    let too_late =
+        ["--set", "stormcql.parallel.lines-to-shown=2", "--set", "stormcql.parallel.shown=2"];
+    let said = succeed(cluster.storm_jar(&jar).args(too_late)).stderr;
+    assert_eq!(String::from_utf8_lossy(&said).matches("has no effect").count(), 2);
     wait_for_row(cluster, "lone,first");
     let manifest = store.join("echo/checkpoints/1-1/manifest");
     assert!(!manifest.exists());

@@ -6,6 +6,7 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.Reader;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import stormcql.common.Failure;
@@ -21,6 +22,7 @@ public final class Descriptor {
     public List<Component> components;
     /** Null if the script adds no jar or file. */
     public Added added;
+    List<String> chainedQueries;
 
     public static Descriptor read(InputStream input) throws IOException {
         try (Reader reader = new InputStreamReader(input, StandardCharsets.UTF_8)) {
@@ -31,6 +33,14 @@ public final class Descriptor {
     public Component component(String id) {
         return components.stream().filter(component -> component.id.equals(id)).findFirst()
                 .orElseThrow(() -> new Failure("05005", "the descriptor has no component " + id, null));
+    }
+
+    /** The ids of the queries and sinks that have no tasks of their own. */
+    public List<String> chainedIds() {
+        List<String> ids = chainedQueries == null ? new ArrayList<>() : new ArrayList<>(chainedQueries);
+        components.stream().filter(component -> component.chained != null)
+                .forEach(component -> component.chained.forEach(sink -> ids.add(sink.id)));
+        return ids;
     }
 
     public static final class Added {

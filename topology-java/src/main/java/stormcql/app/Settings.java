@@ -26,8 +26,8 @@ public final class Settings {
     }
 
     /** The key of a setting for one component, such as {@code stormcql.parallel.clicks}. */
-    public static String keyFor(String key, Descriptor.Component component) {
-        return key + "." + component.id.toLowerCase(Locale.ROOT);
+    public static String keyFor(String key, String component) {
+        return key + "." + component.toLowerCase(Locale.ROOT);
     }
 
     String checkpoints() {

@@ -96,7 +96,7 @@ public final class Application {
     }
 
     private int tasks(Component component) {
-        String key = Settings.keyFor(PARALLEL, component);
+        String key = Settings.keyFor(PARALLEL, component.id);
         if (settings.overrides.containsKey(key)) {
             int tasks = settings.integer(key, 1, 1, MAX_TASKS);
             if (tasks > 1 && component.singleTask != null) {
@@ -118,8 +118,10 @@ public final class Application {
         List<String> keys = new ArrayList<>();
         for (Component component : descriptor.components) {
             ids.add(component.id);
-            keys.add(Settings.keyFor(prefix, component));
+            keys.add(Settings.keyFor(prefix, component.id));
         }
+        // The jar's worker warns that these have no effect.
+        descriptor.chainedIds().forEach(id -> keys.add(Settings.keyFor(prefix, id)));
         for (String key : given.keySet()) {
             if (key.startsWith(prefix + ".") && !keys.contains(key)) {
                 throw new Failure(key + " names no component; there are " + String.join(", ", ids));
@@ -192,7 +194,7 @@ public final class Application {
 
     /** The component's own setting, else ours for all components, else Storm's, else the default. */
     private double resource(String key, Component component, String stormKey, int otherwise) {
-        for (String candidate : Arrays.asList(Settings.keyFor(key, component), key)) {
+        for (String candidate : Arrays.asList(Settings.keyFor(key, component.id), key)) {
             if (settings.all.containsKey(candidate)) {
                 return settings.integer(candidate, otherwise, 1, Integer.MAX_VALUE);
             }
