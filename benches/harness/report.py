@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import asdict, dataclass, field
 from html import escape
+from itertools import compress
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -86,16 +87,21 @@ def _against_flink(results: Results, what: str, queries: list[str]) -> list[str]
 def _nexmark(results: Results) -> list[str]:
     def cells(name: str) -> list[str]:
         if name not in results.runs:
-            return ["", "", ""]
-        rates = results.rates(name)
-        return [_shown(rates.get("stormcql")), _shown(rates.get("flink")), _shown(results.ratio(name, "flink"), "×")]
+            return ["", "", "", ""]
+        rates, runs = results.rates(name), results.runs[name]
+        turns = zip(runs.get("stormcql", []), runs.get("flink", []), strict=False)
+        ratios = _range([theirs.seconds / ours.seconds for ours, theirs in turns])
+        ratio = _shown(results.ratio(name, "flink"), "×")
+        return [_shown(rates.get("stormcql")), _shown(rates.get("flink")), ratio, ratios]
 
     rows = [
         [files.name.removeprefix("nexmark-"), files.about, *cells(files.name), *cells(kafka.name)]
         for files, kafka in zip(*SUITES.values(), strict=True)
         if {files.name, kafka.name} & results.runs.keys()
     ]
-    header = ["Query", "What it does", "From files", "Flink", "Ratio", "From Kafka", "Flink", "Ratio"]
+    header = ["Query", "What it does", "From files", "Flink", "Ratio", "Range", "From Kafka", "Flink", "Ratio", "Range"]
+    filled = [any(row[index] for row in rows) for index in range(len(header))]
+    header, *rows = [list(compress(row, filled)) for row in [header, *rows]]
     parts = ["Nexmark, in millions of events a second:", _table(header, rows, 2)] if rows else []
     for what, suite in zip(("From files", "From Kafka"), SUITES.values(), strict=True):
         parts += _against_flink(results, what, [query.name for query in suite])
