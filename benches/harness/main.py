@@ -136,6 +136,8 @@ def _run(options: argparse.Namespace) -> report.Results:
             if name in ("cluster", "bursts") and not is_private:
                 say(f"{name:8} is left out: its daemons need a private network, which takes root")
                 continue
+            # A child's ru_maxrss starts from its parent's peak, so forget what the last probe held here.
+            Path("/proc/self/clear_refs").write_text("5")
             with _going_on(name, bench.flink, failed):
                 for figure, value in _ALONE[name](bench).items():
                     say(f"{name:8} {figure}: {value:.2f}")
