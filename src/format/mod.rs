@@ -97,7 +97,7 @@ pub trait Envelope {
 
     fn topic(&self) -> &str;
 
-    fn header(&self, name: &std::ffi::CStr) -> Option<&[u8]>;
+    fn header(&self, name: &str) -> Option<&[u8]>;
 }
 
 /// Writes records.

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::kafka::{numbers, print_numbers, texts, values};
+use crate::kafka_fetch::{BY_LIBRARY, TELLING};
 use crate::support::app::{App, sorted};
 use crate::support::kafka::{Kafka, jars};
 use crate::support::kdc::{Kdc, REALM};
@@ -25,7 +26,7 @@ fn a_job_reads_and_writes_across_a_tickets_expiry() {
     }
     let config = kdc.config.to_str().unwrap().to_string();
     // Without a PATH there is no kinit.
-    let variables = [("KRB5_CONFIG", config.as_str()), ("PATH", "")];
+    let variables = [("KRB5_CONFIG", config.as_str()), ("PATH", ""), TELLING];
     let connection = format!(
         "brokers = '{}', kafka.security.protocol = 'SASL_SSL', kafka.ssl.ca.location = '{}'",
         kafka.secure_address,
@@ -67,6 +68,7 @@ fn a_job_reads_and_writes_across_a_tickets_expiry() {
     app.wait_until("the third commit", |_| kafka.committed("job", "in") == Some(30));
     assert_eq!(sorted(values(&kafka, "out")), texts(0..30));
     assert!(logins(&kdc).iter().zip(at_first).all(|(now, before)| *now > before));
+    assert!(!app.messages().contains(BY_LIBRARY), "{}", app.messages());
     drop(app);
 
     let read = |login: String| {

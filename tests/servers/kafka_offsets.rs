@@ -31,7 +31,7 @@ fn kafka_order_and_offsets() {
 #[ignore = "starts two Kafka brokers"]
 fn a_partition_without_a_leader_holds_up_no_other() {
     let (_inside, kafka) = private_broker();
-    let second = kafka.second_broker();
+    let second = kafka.another_broker(2);
     kafka.create(&NewTopic::new("split", 2, TopicReplication::Variable(&[&[1], &[2]])));
     kafka.produce("split", numbers(0..20, 2));
     a_new_partition_on_another_broker_is_read_from_its_start(&kafka);
@@ -77,7 +77,7 @@ fn a_partition_without_a_leader_holds_up_no_other() {
     }
     // It does not see the leader return until more has been written there.
     latest.signal(libc::SIGSTOP);
-    let _second = kafka.second_broker();
+    let _second = kafka.another_broker(2);
     assert_eq!(bounded.end().sorted_rows(), texts(0..20));
     kafka.produce("split", (26..30).map(|n| (1, n.to_string())));
     latest.signal(libc::SIGCONT);

@@ -11,6 +11,7 @@ mod full_disk;
 mod kafka;
 mod kafka_avro;
 mod kafka_changes;
+mod kafka_fetch;
 #[cfg(feature = "kerberos")]
 mod kafka_kerberos;
 mod kafka_offsets;

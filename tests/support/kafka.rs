@@ -100,27 +100,45 @@ impl Kafka {
         self.daemon = Some(Daemon::start(broker, &log, libc::SIGKILL, answers));
     }
 
-    /// Starts broker 2, with what it had if it has run before. It crashes when it is dropped.
-    pub fn second_broker(&self) -> Daemon {
-        let dir = self.dir.path().join("second");
+    /// Starts a broker with what it had if it has run before. It crashes when it is dropped.
+    pub fn another_broker(&self, id: i32) -> Daemon {
+        let dir = self.dir.path().join(format!("broker-{id}"));
         if fs::create_dir(&dir).is_ok() {
             let first = fs::read_to_string(self.dir.path().join("server.properties")).unwrap();
             let listener = format!("PLAIN://127.0.0.1:{}", unused_port());
             let own = format!(
-                "process.roles=broker\nnode.id=2\nlisteners={listener}\nadvertised.listeners={listener}"
+                "process.roles=broker\nnode.id={id}\nlisteners={listener}\nadvertised.listeners={listener}"
             );
             fs::write(dir.join("server.properties"), first + &own).unwrap();
             format_storage(&dir, "--ignore-formatted");
         }
         let mut broker = java();
         broker.args(["kafka.Kafka", "server.properties"]).current_dir(&dir);
-        Daemon::start(broker, &dir.join("log"), libc::SIGKILL, || self.brokers() == 2)
+        Daemon::start(broker, &dir.join("log"), libc::SIGKILL, || self.takes_for_alive(id))
     }
 
-    /// How many brokers the first one takes to be alive.
-    pub fn brokers(&self) -> usize {
+    fn takes_for_alive(&self, broker: i32) -> bool {
         let client: BaseConsumer = self.config().create().unwrap();
-        client.fetch_metadata(None, TIMEOUT).unwrap().brokers().len()
+        client.fetch_metadata(None, TIMEOUT).unwrap().brokers().iter().any(|it| it.id() == broker)
+    }
+
+    /// Waits until this broker leads partition 0, or with -1 until none does.
+    pub fn await_leader(&self, topic: &str, broker: i32) {
+        let began = Instant::now();
+        let leader = || {
+            let client: BaseConsumer = self.config().create().unwrap();
+            let metadata = client.fetch_metadata(Some(topic), Duration::from_secs(2)).ok()?;
+            Some(metadata.topics()[0].partitions().first()?.leader())
+        };
+        while leader() != Some(broker) {
+            assert!(began.elapsed() < TIMEOUT, "broker {broker} does not lead {topic}");
+            std::thread::sleep(Duration::from_millis(200));
+        }
+    }
+
+    /// The file in which partition 0's log begins.
+    pub fn first_segment(&self, topic: &str) -> PathBuf {
+        self.dir.path().join(format!("data/{topic}-0/{:020}.log", 0))
     }
 
     pub fn signal(&self, signal: i32) {

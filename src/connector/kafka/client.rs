@@ -199,6 +199,10 @@ impl Client {
         self.settings.get(name).map(String::as_str)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.settings.keys().map(String::as_str)
+    }
+
     pub fn number(&self, name: &str) -> Option<i64> {
         self.get(name)?.trim().parse().ok()
     }

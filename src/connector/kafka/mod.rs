@@ -3,7 +3,7 @@
 mod admin;
 mod authorities;
 mod client;
-mod fetcher;
+mod fetch;
 mod group;
 mod health;
 #[cfg(feature = "kerberos")]

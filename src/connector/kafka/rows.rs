@@ -1,11 +1,10 @@
 //! Turns a Kafka record into rows: its value by the SerDe, and the rest by METADATA columns.
 
-use std::ffi::{CStr, CString};
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
-use super::fetcher::Record;
+use super::fetch::Record;
 use super::key;
 use super::message::pick;
 use super::start::PartitionId;
@@ -20,7 +19,7 @@ enum Item {
     Topic,
     Partition,
     Offset,
-    Header(CString),
+    Header(String),
     Headers,
     LeaderEpoch,
     TimestampType,
@@ -37,9 +36,7 @@ impl Item {
             "headers" if ty == super::message::headers_type() => Item::Headers,
             "leader-epoch" => Item::LeaderEpoch,
             "timestamp-type" => Item::TimestampType,
-            lower if lower.starts_with("header.") => {
-                Item::Header(CString::new(&name["header.".len()..])?)
-            }
+            lower if lower.starts_with("header.") => Item::Header(name["header.".len()..].into()),
             _ => bail!("KafkaInput has no METADATA '{name}'"),
         })
     }
@@ -51,15 +48,15 @@ impl Item {
             None => Some(Value::Null),
         };
         match self {
-            Item::Key => text(at.record.key()),
+            Item::Key => text(at.record.key),
             Item::Timestamp => Some(at.record.timestamp().map_or(Value::Null, Value::Timestamp)),
             Item::Topic => Some(at.id.topic.as_str().into()),
             Item::Partition => Some(Value::Int(at.id.number)),
-            Item::Offset => Some(Value::Long(at.record.offset())),
+            Item::Offset => Some(Value::Long(at.record.offset)),
             Item::Header(name) => text(at.record.header(name)),
             Item::Headers => Some(Value::map(at.record.headers().map(|(name, value)| {
                 (
-                    Value::from(&*name.to_string_lossy()),
+                    Value::from(&*String::from_utf8_lossy(name)),
                     value.map_or(Value::Null, |it| Value::Bytes(it.into())),
                 )
             }))),
@@ -126,15 +123,15 @@ impl<'a> Gathered<'a, '_> {
 
 #[derive(Clone, Copy)]
 struct Located<'a> {
-    record: Record<'a>,
+    record: &'a Record<'a>,
     id: &'a PartitionId,
     side: Side,
 }
 
 impl Origin for Located<'_> {
     fn reject(&self, reason: String) -> Reject {
-        let origin = format!("{}@{}", self.id, self.record.offset());
-        Reject::new(reason, origin, self.record.value().unwrap_or_default())
+        let origin = format!("{}@{}", self.id, self.record.offset);
+        Reject::new(reason, origin, self.record.value.unwrap_or_default())
     }
 }
 
@@ -147,7 +144,7 @@ impl Envelope for Located<'_> {
         &self.id.topic
     }
 
-    fn header(&self, name: &CStr) -> Option<&[u8]> {
+    fn header(&self, name: &str) -> Option<&[u8]> {
         self.record.header(name)
     }
 }
@@ -204,7 +201,7 @@ impl Rows {
     /// Reads records of one partition, which has this number in the output.
     pub fn read<'a>(
         &mut self,
-        records: &[Record<'a>],
+        records: &'a [Record<'a>],
         (id, partition): (&'a PartitionId, usize),
         out: &mut dyn SourceOutput,
     ) {
@@ -213,7 +210,7 @@ impl Rows {
         let mut out = Gathered { rows: &mut rows, origins, partition, out };
         for records in records.chunks(RowBuffer::MOST_ROWS) {
             let done = self.decode_plain(records, (id, partition), out.hand_over());
-            for &record in &records[done..] {
+            for record in &records[done..] {
                 let at = Located { record, id, side: Side::Value };
                 if let Err(reason) = self.decode(&at, &mut out) {
                     out.hand_over().reject(at.reject(reason));
@@ -234,10 +231,9 @@ impl Rows {
         let is_bare = self.places.len() == self.row.len() && self.key.is_none();
         let decoder = self.decoder.as_mut().filter(|_| is_bare && !self.input.needs_watermark());
         let Some(decoder) = decoder else { return 0 };
-        let (values, mut rest) =
-            (Vec::from_iter(records.iter().map_while(|it| it.value())), records);
+        let (values, mut rest) = (Vec::from_iter(records.iter().map_while(|it| it.value)), records);
         decoder.decode_plain(&values, &mut |rows| {
-            let at = |index: usize| Located { record: rest[index], id, side: Side::Value };
+            let at = |index: usize| Located { record: &rest[index], id, side: Side::Value };
             out.rows(partition, rows, &|index, why| at(index).reject(why));
             rest = &rest[rows.len()..];
         })
@@ -245,10 +241,10 @@ impl Rows {
 
     fn decode<'a>(&mut self, at: &Located<'a>, out: &mut Gathered<'a, '_>) -> Result<(), String> {
         let Rows { decoder, places, metadata, key, has_key, row, zone, input, .. } = self;
-        let is_tombstone = at.record.value().is_none();
+        let is_tombstone = at.record.value.is_none();
         if self.are_upserts {
             let kind = if is_tombstone { RowKind::Delete } else { RowKind::UpdateAfter };
-            if is_tombstone && at.record.key().is_none() {
+            if is_tombstone && at.record.key.is_none() {
                 return Err("it has neither a key nor a value".into());
             }
             row.fill(Value::Null);
@@ -269,7 +265,7 @@ impl Rows {
             row[*place] =
                 if value.parts().is_some() { value } else { fit_column(value, column, zone)? };
         }
-        match (decoder, at.record.value()) {
+        match (decoder, at.record.value) {
             (Some(decoder), Some(value)) if places.len() == row.len() => {
                 decoder.decode_message(at, value, &mut |row| out.add(row, at))
             }
@@ -299,7 +295,7 @@ fn read_key(
     at: &Located,
     row: &mut [Value],
 ) -> Result<(), String> {
-    let Some(key) = at.record.key() else {
+    let Some(key) = at.record.key else {
         places.iter().for_each(|&place| row[place] = Value::Null);
         return Ok(());
     };

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use rdkafka::types::RDKafkaRespErr as Code;
 
 use super::client::Client;
-use super::fetcher::{Fetched, Fetcher};
+use super::fetch::{Fetched, Fetcher, Fetchers};
 use super::health::Health;
 use super::partition::{Partition, STRICT};
 use super::position::{Mark, Sought};
@@ -24,8 +23,6 @@ use crate::properties::whole_match;
 const BYTES_PER_READ: usize = 256 << 10;
 
 pub struct KafkaSource {
-    client: Client,
-    group: String,
     topics: Vec<String>,
     pattern: Option<regex::Regex>,
     place: Place,
@@ -35,8 +32,9 @@ pub struct KafkaSource {
     /// Of fetches, which can fail while all the watcher's questions are answered.
     fetches: Outage,
     watcher: Watcher,
+    fetchers: Fetchers,
     /// Made when first needed, and anew after a seek, so that nothing fetched before it is read.
-    fetcher: Option<Fetcher>,
+    fetcher: Option<Box<dyn Fetcher>>,
     rows: Rows,
     partitions: Vec<Partition>,
     /// How many partitions each topic has.
@@ -76,8 +74,7 @@ impl KafkaSource {
         Ok(KafkaSource {
             rows: Rows::new(spec, &place.zone)?,
             watcher: Watcher::start(&client, wanted, health.clone())?,
-            client,
-            group,
+            fetchers: Fetchers::new(client, group, health.clone()),
             topics,
             pattern,
             place: place.clone(),
@@ -143,15 +140,15 @@ impl KafkaSource {
             let fetcher = match &mut self.fetcher {
                 Some(fetcher) => fetcher,
                 None if rests => continue,
-                none => none.insert(Fetcher::new(&self.client, &self.group, self.health.clone())?),
+                none => none.insert(self.fetchers.make()?),
             };
             match (fetcher.is_reading(slot), rests) {
-                (false, false) => fetcher.start(slot, &partition.id, partition.next)?,
-                (true, true) => fetcher.stop(slot, &partition.id)?,
+                (false, false) => fetcher.start(slot, partition)?,
+                (true, true) => fetcher.stop(slot)?,
                 _ => {}
             }
         }
-        self.fetcher.iter().for_each(Fetcher::serve);
+        self.fetcher.iter().for_each(|fetcher| fetcher.serve());
         Ok(())
     }
 
@@ -219,49 +216,43 @@ impl KafkaSource {
         /// Stands for a record's framing, so that empty records count too.
         const OVERHEAD: usize = 16;
         let partition = &mut self.partitions[slot];
-        let (Some(fetcher), Some((number, _))) = (&self.fetcher, partition.announced) else {
+        let announced = partition.announced.filter(|_| !partition.in_doubt);
+        let (Some(fetcher), Some((number, _))) = (&mut self.fetcher, announced) else {
             return Ok(0);
         };
-        let batch = fetcher.take(slot);
-        partition.in_doubt |=
-            !batch.is_empty() && fetcher.has_strayed(&partition.id.topic, partition.topic_id());
-        if partition.in_doubt {
-            return Ok(0);
-        }
-        let until = partition.told.until.unwrap_or(i64::MAX);
-        let (mut bytes, mut records) = (0, Vec::with_capacity(batch.len()));
-        for fetched in batch.iter() {
+        let (batch, until) = (fetcher.take(slot), partition.told.until.unwrap_or(i64::MAX));
+        let (mut bytes, mut records, mut declined) = (0, Vec::with_capacity(batch.len()), None);
+        for fetched in batch {
             bytes += OVERHEAD;
             if partition.has_ended() {
                 break;
             }
             match fetched {
-                Fetched::Record(record) if record.offset() >= until => partition.next = until,
+                Fetched::Record(record) if record.offset >= until => partition.next = until,
                 Fetched::Record(record) => {
-                    bytes += record.value().map_or(0, <[u8]>::len);
+                    bytes += record.value.map_or(0, <[u8]>::len);
                     records.push(record);
-                    partition.next = record.offset() + 1;
+                    partition.next = record.offset + 1;
                 }
                 // Transactions and compaction leave offsets that no record has.
-                Fetched::End(end) => partition.next = end.min(until),
-                Fetched::Error(
-                    Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
-                    | Code::RD_KAFKA_RESP_ERR__BAD_COMPRESSION
-                    | Code::RD_KAFKA_RESP_ERR__BAD_MSG
-                    | Code::RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
-                    cause,
-                ) => bail!("cannot read {} at offset {}: {cause}", partition.id, partition.next),
-                Fetched::Error(
-                    Code::RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET
-                    | Code::RD_KAFKA_RESP_ERR__LOG_TRUNCATION,
-                    _,
-                ) if self.strict => {
+                Fetched::Reached(offset) => partition.next = offset.min(until),
+                Fetched::Unreadable(cause) => {
+                    bail!("cannot read {} at offset {}: {cause}", partition.id, partition.next)
+                }
+                Fetched::Gone if self.strict => {
                     bail!("{} no longer has offset {}. {STRICT}", partition.id, partition.next)
                 }
-                Fetched::Error(_, cause) => partition.fetch_error = Some(cause),
+                Fetched::Gone => partition.fetch_error = Some("its offset is gone".into()),
+                Fetched::Failed(cause) => partition.fetch_error = Some(cause),
+                Fetched::Strayed => partition.in_doubt = true,
+                Fetched::Declined(why) => declined = Some(format!("{}: {why}", partition.id)),
             }
         }
         self.rows.read(&records, (&partition.id, number), out);
+        if let Some(why) = declined {
+            self.fetchers.use_library(&why);
+            self.fetcher = None;
+        }
         Ok(bytes)
     }
 

@@ -7,7 +7,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType::{RD_KAFKA_CONSUMER, RD_KAFKA_PRODUCER};
 
 use super::client::{Client, is_reference};
-use super::{fetcher, producer};
+use super::{fetch, producer};
 
 struct Silent;
 
@@ -18,7 +18,7 @@ impl ClientContext for Silent {}
 pub fn run(client: &Client, writes: bool) -> Result<(), String> {
     let (kind, mut config) = match writes {
         true => (RD_KAFKA_PRODUCER, producer::config(client)),
-        false => (RD_KAFKA_CONSUMER, fetcher::config(client, "")),
+        false => (RD_KAFKA_CONSUMER, fetch::config(client, "")),
     };
     let settings = config.config_map();
     let is_left_out = |name: &str, value: &str| match name {

@@ -60,7 +60,7 @@ pub fn schema_id<'a>(
     record: &'a [u8],
 ) -> Result<Named<'a>, String> {
     let is_key = envelope.is_some_and(|it| it.side() == Side::Key);
-    let name = if is_key { c"__key_schema_id" } else { c"__value_schema_id" };
+    let name = if is_key { "__key_schema_id" } else { "__value_schema_id" };
     let number = |bytes| SchemaId::Number(u32::from_be_bytes(bytes));
     match (envelope.and_then(|it| it.header(name)), record) {
         (None, &[MAGIC, a, b, c, d, ref body @ ..]) => Ok((number([a, b, c, d]), None, body)),
@@ -72,9 +72,7 @@ pub fn schema_id<'a>(
         {
             Ok((SchemaId::Guid(Uuid::from_bytes(*guid)), Some(after), body))
         }
-        (Some(_), _) => {
-            Err(format!("its header `{}` holds no schema's id", name.to_string_lossy()))
-        }
+        (Some(_), _) => Err(format!("its header `{name}` holds no schema's id")),
         (None, _) => Err("it does not start with a zero byte and a schema's id".into()),
     }
 }

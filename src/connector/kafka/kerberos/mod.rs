@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 use std::{mem, ptr, slice};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use sasl2_sys::prelude::*;
 
 use super::login::Kerberos;
@@ -28,6 +28,22 @@ pub fn register() -> Result<()> {
     });
     ensure!(*added, "Cyrus SASL does not take the Kerberos mechanism");
     Ok(())
+}
+
+/// Logs a connection of our own in. `send` gives the broker's answer to a message.
+pub fn log_in(
+    login: &Kerberos,
+    service: &str,
+    mut send: impl FnMut(&[u8]) -> Result<Vec<u8>>,
+) -> Result<()> {
+    let (mut exchange, mut token) = (Exchange::default(), Vec::new());
+    loop {
+        let is_last = exchange.step(login, service, &token).map_err(|it| anyhow!(it.reason))?;
+        token = send(&exchange.reply)?;
+        if is_last {
+            return Ok(());
+        }
+    }
 }
 
 /// One connection's login.

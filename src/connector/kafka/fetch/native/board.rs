@@ -1,0 +1,307 @@
+//! What a fetcher's threads share: where each partition stands, who leads it, and what has come.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use crossbeam_channel::Sender;
+use uuid::Uuid;
+
+use super::batch::{Batch, Cursor};
+use super::connection::Address;
+use super::{Declined, Options};
+use crate::connector::kafka::partition::Partition;
+use crate::connector::kafka::start::{PartitionId, TopicId};
+
+/// What waits for the source. All but a batch are as in `Fetched`.
+pub enum Item {
+    Batch(Batch),
+    Reached(i64),
+    Failed(String),
+    Gone,
+    Declined(String),
+}
+
+/// What a fetch of a partition names.
+#[derive(Clone, PartialEq)]
+pub struct Route {
+    pub leader: Address,
+    /// A broker that has heard of another epoch refuses the fetch.
+    pub epoch: i32,
+    pub topic: Uuid,
+}
+
+/// A partition's part in one fetch.
+pub struct Wanted {
+    slot: usize,
+    pub id: PartitionId,
+    pub route: Route,
+    pub cursor: Cursor,
+}
+
+/// What came of it.
+pub enum Outcome {
+    /// There may be none.
+    Batches(Vec<Batch>, Cursor),
+    /// The leader's log lacks the offset, and reading could go on at another.
+    Lost { cause: &'static str, instead: i64 },
+}
+
+enum Standing {
+    Unrouted {
+        retry_at: Instant,
+    },
+    Routed(Route),
+    /// The source has only to find out why.
+    Halted,
+}
+
+struct Entry {
+    id: PartitionId,
+    topic_id: TopicId,
+    cursor: Cursor,
+    standing: Standing,
+    /// The latest that any broker has told of.
+    leader_epoch: i32,
+    /// Since a fetch last worked.
+    failures: u32,
+    ready: VecDeque<Item>,
+    ready_bytes: usize,
+    /// When a fetch last brought something, and when the source last collected.
+    filled_at: Instant,
+    collected_at: Instant,
+}
+
+#[derive(Default)]
+struct State {
+    entries: BTreeMap<usize, Entry>,
+    /// The leaders that have a thread.
+    served: BTreeSet<Address>,
+    is_closed: bool,
+}
+
+pub struct Board {
+    pub options: Arc<Options>,
+    state: Mutex<State>,
+    /// For the fetcher's own threads.
+    changed: Condvar,
+    /// For the source's.
+    waker: Sender<()>,
+}
+
+/// For the source.
+impl Board {
+    pub fn new(options: Arc<Options>, waker: Sender<()>) -> Board {
+        Board { options, state: Mutex::default(), changed: Condvar::new(), waker }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add(&self, slot: usize, partition: &Partition) {
+        let now = Instant::now();
+        let mut entry = Entry {
+            id: partition.id.clone(),
+            topic_id: partition.topic_id().clone(),
+            cursor: Cursor::at(partition.next),
+            standing: Standing::Unrouted { retry_at: now },
+            leader_epoch: -1,
+            failures: 0,
+            ready: VecDeque::new(),
+            ready_bytes: 0,
+            filled_at: now,
+            collected_at: now,
+        };
+        if !entry.topic_id.is_known() {
+            entry.halt(Item::Declined("the brokers give its topic no id".into()));
+        }
+        self.state().entries.insert(slot, entry);
+        self.changed.notify_all();
+    }
+
+    pub fn remove(&self, slot: usize) {
+        self.state().entries.remove(&slot);
+        self.changed.notify_all();
+    }
+
+    pub fn close(&self) {
+        *self.state() = State { is_closed: true, ..State::default() };
+        self.changed.notify_all();
+    }
+
+    /// Takes all that has come of a partition.
+    pub fn collect(&self, slot: usize) -> VecDeque<Item> {
+        let mut state = self.state();
+        let entry = state.entries.get_mut(&slot).filter(|it| !it.ready.is_empty());
+        let Some(entry) = entry else { return VecDeque::new() };
+        if entry.is_full(&self.options) {
+            self.changed.notify_all();
+        }
+        (entry.ready_bytes, entry.collected_at) = (0, Instant::now());
+        std::mem::take(&mut entry.ready)
+    }
+}
+
+/// For the thread that finds leaders.
+impl Board {
+    /// Waits until a partition needs a route, or for `patience`. Gives all the topics, unless the
+    /// fetcher has gone.
+    pub fn await_lookup(&self, patience: Duration) -> Option<BTreeSet<String>> {
+        let (mut state, refresh_at) = (self.state(), Instant::now() + patience);
+        while !state.is_closed {
+            let due = state.entries.values().filter_map(Entry::retry_at).fold(refresh_at, Ord::min);
+            let Some(wait) = due.checked_duration_since(Instant::now()) else {
+                return Some(state.entries.values().map(|it| it.id.topic.clone()).collect());
+            };
+            state = self.changed.wait_timeout(state, wait).unwrap_or_else(|it| it.into_inner()).0;
+        }
+        None
+    }
+
+    /// Gives each partition of these topics the route that `find` has for it. Says whether it had
+    /// them all. A partition keeps a route that has not failed, unless there is a later one.
+    pub fn route(
+        &self,
+        topics: &BTreeSet<String>,
+        find: impl Fn(&PartitionId, &TopicId) -> Result<Route>,
+    ) -> bool {
+        let (mut state, mut has_all, now) = (self.state(), true, Instant::now());
+        for entry in state.entries.values_mut().filter(|it| topics.contains(&it.id.topic)) {
+            let is_due = entry.retry_at().is_some_and(|due| due <= now);
+            if !is_due && entry.route().is_none() {
+                continue;
+            }
+            let route = find(&entry.id, &entry.topic_id).and_then(|route| {
+                anyhow::ensure!(
+                    route.epoch >= entry.leader_epoch,
+                    "a broker names a former leader"
+                );
+                Ok(route)
+            });
+            has_all &= route.is_ok();
+            match route {
+                Ok(route) => {
+                    (entry.leader_epoch, entry.standing) = (route.epoch, Standing::Routed(route))
+                }
+                Err(error) if is_due => entry.fail(&error, &self.options),
+                Err(_) => {}
+            }
+        }
+        self.changed.notify_all();
+        let _ = self.waker.try_send(());
+        has_all
+    }
+
+    /// The leaders for which the caller has to start a thread.
+    pub fn enlist_leaders(&self) -> Vec<Address> {
+        let State { entries, served, .. } = &mut *self.state();
+        let leaders = entries.values().filter_map(|it| Some(it.route()?.leader.clone()));
+        leaders.filter(|leader| served.insert(leader.clone())).collect()
+    }
+
+    /// No thread could be started for a leader.
+    pub fn give_up(&self, why: &str) {
+        let mut state = self.state();
+        state.entries.values_mut().for_each(|it| it.halt(Item::Declined(why.into())));
+        let _ = self.waker.try_send(());
+    }
+}
+
+/// For a leader's thread.
+impl Board {
+    /// Waits until some of its partitions have room. Gives those, and how long their fetch may wait
+    /// for records. With none, it leads nothing any more, and its thread has to end.
+    pub fn await_fetch(&self, leader: &Address) -> Option<(Vec<Wanted>, Duration)> {
+        let mut state = self.state();
+        loop {
+            let led = state.entries.iter().filter_map(|(slot, it)| Some((*slot, it, it.route()?)));
+            let (full, mut open): (Vec<_>, Vec<_>) = led
+                .filter(|(.., route)| route.leader == *leader)
+                .partition(|(_, entry, _)| entry.is_full(&self.options));
+            if !open.is_empty() {
+                // Only the first partition with records is sure to get some, so they take turns.
+                open.sort_by_key(|(_, entry, _)| entry.filled_at);
+                // A queue that is being read soon has room, and must not wait behind quiet ones.
+                let unread_for = full.iter().map(|(_, entry, _)| entry.collected_at.elapsed());
+                let wait = unread_for.fold(self.options.fetch_wait, Ord::min);
+                let wanted = open.into_iter().map(|(slot, Entry { id, cursor, .. }, route)| {
+                    Wanted { slot, id: id.clone(), route: route.clone(), cursor: *cursor }
+                });
+                return Some((wanted.collect(), wait));
+            } else if full.is_empty() {
+                state.served.remove(leader);
+                return None;
+            }
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// Takes in the outcome of a fetch, unless its partition has had another route or fetch since.
+    pub fn settle(&self, wanted: &Wanted, outcome: Result<Outcome, &anyhow::Error>) {
+        let mut state = self.state();
+        let is_current =
+            |it: &&mut Entry| it.route() == Some(&wanted.route) && it.cursor == wanted.cursor;
+        let Some(entry) = state.entries.get_mut(&wanted.slot).filter(is_current) else { return };
+        match outcome {
+            Ok(Outcome::Batches(batches, next)) => entry.advance(batches, next),
+            Ok(Outcome::Lost { .. }) if self.options.is_strict => entry.halt(Item::Gone),
+            Ok(Outcome::Lost { cause, instead }) => {
+                let (id, offset) = (&entry.id, entry.cursor.offset);
+                log::warn!("{id} is read from offset {instead}, and not {offset}: {cause}");
+                entry.advance(Vec::new(), Cursor::at(instead));
+            }
+            Err(error) => {
+                entry.fail(error, &self.options);
+                self.changed.notify_all();
+            }
+        }
+        if !entry.ready.is_empty() {
+            let _ = self.waker.try_send(());
+        }
+    }
+}
+
+impl Entry {
+    fn route(&self) -> Option<&Route> {
+        if let Standing::Routed(route) = &self.standing { Some(route) } else { None }
+    }
+
+    fn retry_at(&self) -> Option<Instant> {
+        if let Standing::Unrouted { retry_at } = self.standing { Some(retry_at) } else { None }
+    }
+
+    /// The source holds as much again, of what it has collected.
+    fn is_full(&self, options: &Options) -> bool {
+        self.ready_bytes >= options.queue_bytes / 2
+    }
+
+    fn advance(&mut self, batches: Vec<Batch>, next: Cursor) {
+        if next.offset != self.cursor.offset {
+            // One that is hidden or empty counts too, as does the queue's own memory.
+            self.ready_bytes += batches.iter().map(Batch::bytes).sum::<usize>();
+            self.ready_bytes += (batches.len() + 1) * size_of::<Item>();
+            self.ready.extend(batches.into_iter().map(Item::Batch));
+            self.ready.push_back(Item::Reached(next.offset));
+            self.filled_at = Instant::now();
+        }
+        (self.cursor, self.failures) = (next, 0);
+    }
+
+    fn fail(&mut self, error: &anyhow::Error, options: &Options) {
+        let cause = format!("{error:#}");
+        if error.is::<Declined>() {
+            return self.halt(Item::Declined(cause));
+        }
+        self.ready.pop_back_if(|last| matches!(last, Item::Failed(_)));
+        self.ready.push_back(Item::Failed(cause));
+        let retry_at = Instant::now() + options.backoff(self.failures);
+        (self.standing, self.failures) = (Standing::Unrouted { retry_at }, self.failures + 1);
+    }
+
+    fn halt(&mut self, why: Item) {
+        self.ready.push_back(why);
+        self.standing = Standing::Halted;
+    }
+}

@@ -1,0 +1,139 @@
+//! The thread that fetches from one broker all the partitions that it leads.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest};
+use uuid::Uuid;
+
+use super::batch::{self, Cursor};
+use super::board::{Board, Outcome, Wanted};
+use super::connection::{Address, Connection, check, topic_name};
+use super::{Options, declined};
+
+/// In the place of a timestamp, this asks for the oldest offset.
+const EARLIEST: i64 = -2;
+/// In the place of a replica's id.
+const CONSUMER: i32 = -1;
+
+pub fn start(board: Arc<Board>, address: Address) -> std::io::Result<()> {
+    let options = board.options.clone();
+    let timeout = options.timeout + options.fetch_wait;
+    let connection = Connection::new(address.clone(), options.clone(), timeout);
+    let run = move || Leader { connection, options }.serve(&board, &address);
+    std::thread::Builder::new().name("kafka fetch".into()).spawn(run).map(drop)
+}
+
+struct Leader {
+    connection: Connection,
+    options: Arc<Options>,
+}
+
+impl Leader {
+    fn serve(mut self, board: &Board, address: &Address) {
+        while let Some((all, wait)) = board.await_fetch(address) {
+            match self.fetch(&all, wait) {
+                Ok(mut answers) => {
+                    for wanted in &all {
+                        let answer = answers.remove(&(wanted.route.topic, wanted.id.number));
+                        // A broker that throttles a client answers for no partition.
+                        match answer.map(|answer| self.outcome(wanted, answer)) {
+                            Some(Ok(outcome)) => board.settle(wanted, Ok(outcome)),
+                            Some(Err(error)) => board.settle(wanted, Err(&error)),
+                            None => {}
+                        }
+                    }
+                }
+                Err(error) => all.iter().for_each(|wanted| board.settle(wanted, Err(&error))),
+            }
+        }
+    }
+
+    fn fetch(
+        &mut self,
+        all: &[Wanted],
+        wait: Duration,
+    ) -> Result<HashMap<(Uuid, i32), PartitionData>> {
+        let options = &self.options;
+        let partition = |wanted: &Wanted| {
+            FetchPartition::default()
+                .with_partition(wanted.id.number)
+                .with_current_leader_epoch(wanted.route.epoch)
+                .with_fetch_offset(wanted.cursor.offset)
+                .with_last_fetched_epoch(wanted.cursor.last_epoch.unwrap_or(-1))
+                .with_partition_max_bytes(options.partition_bytes)
+        };
+        // A topic is named again wherever the order of the partitions calls for it.
+        let topics = all.chunk_by(|a, b| a.route.topic == b.route.topic).map(|run| {
+            let partitions = run.iter().map(partition).collect();
+            FetchTopic::default().with_topic_id(run[0].route.topic).with_partitions(partitions)
+        });
+        let request = FetchRequest::default()
+            .with_max_wait_ms(wait.as_micros().div_ceil(1000) as i32)
+            .with_min_bytes(options.least_bytes)
+            .with_max_bytes(options.most_bytes)
+            .with_isolation_level(options.reads_committed.into())
+            .with_topics(topics.collect());
+        let answer = self.connection.ask(&request)?;
+        check(answer.error_code)?;
+        self.options.prove();
+        let topics = answer.responses.into_iter();
+        let answers = topics.flat_map(|topic| {
+            topic.partitions.into_iter().map(move |it| ((topic.topic_id, it.partition_index), it))
+        });
+        Ok(answers.collect())
+    }
+
+    fn outcome(&mut self, wanted: &Wanted, answer: PartitionData) -> Result<Outcome> {
+        let Cursor { offset, last_epoch } = wanted.cursor;
+        if answer.error_code == ResponseError::OffsetOutOfRange.code() {
+            return Ok(match last_epoch {
+                // It says the same of an epoch that it cannot place.
+                Some(_) => Outcome::Batches(Vec::new(), Cursor::at(offset)),
+                None => Outcome::Lost {
+                    cause: "the partition no longer has that",
+                    instead: self.earliest(wanted)?,
+                },
+            });
+        }
+        check(answer.error_code)?;
+        if answer.diverging_epoch.end_offset >= 0 {
+            let cause = "its new leader lacks records that have been read";
+            let instead = answer.diverging_epoch.end_offset.min(offset);
+            return Ok(Outcome::Lost { cause, instead });
+        }
+        // A partition that is left waiting must not keep all of the answer in memory.
+        let log = Bytes::copy_from_slice(&answer.records.unwrap_or_default());
+        let aborted = answer.aborted_transactions.unwrap_or_default();
+        let (batches, next) = batch::split(log, wanted.cursor, aborted, self.options.checks_crcs)
+            .map_err(declined)?;
+        Ok(Outcome::Batches(batches, next))
+    }
+
+    fn earliest(&mut self, wanted: &Wanted) -> Result<i64> {
+        let partition = ListOffsetsPartition::default()
+            .with_partition_index(wanted.id.number)
+            .with_current_leader_epoch(wanted.route.epoch)
+            .with_timestamp(EARLIEST);
+        let topic = ListOffsetsTopic::default()
+            .with_name(topic_name(&wanted.id.topic))
+            .with_partitions(vec![partition]);
+        let request = ListOffsetsRequest::default().with_replica_id(CONSUMER.into());
+        let answer = self.connection.ask(&request.with_topics(vec![topic]))?;
+        let found = answer.topics.first().and_then(|topic| topic.partitions.first());
+        let found = found.context("its leader gives no oldest offset")?;
+        check(found.error_code)?;
+        anyhow::ensure!(
+            found.offset >= 0 && found.offset != wanted.cursor.offset,
+            "its leader refuses the offset"
+        );
+        Ok(found.offset)
+    }
+}
