@@ -158,6 +158,11 @@ pub fn component_of(key: &str) -> Option<&str> {
     key.get(known(key)?.key.len()..).filter(|id| !id.is_empty())
 }
 
+/// Whether any of these keys is for this one component.
+pub fn any_is_for<'a>(keys: impl IntoIterator<Item = &'a String>, id: &str) -> bool {
+    keys.into_iter().any(|key| component_of(key) == Some(id))
+}
+
 pub fn default(key: &str) -> Option<&'static str> {
     known(key)?.default
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CheckpointId;
 use crate::compat::v1;
-use crate::descriptor::{Component, ComponentKind, Descriptor, Tap};
+use crate::descriptor::{Component, ComponentKind, Descriptor, Tap, hides_parts};
 use crate::settings::{
     ALLOW_PARTIAL_STATE, CHECKPOINT_FROM, CHECKPOINT_INTERVAL, CHECKPOINT_RETAIN, DROP_STATE,
 };
@@ -47,10 +47,13 @@ pub struct Stored {
 
 impl Stored {
     /// Whether it is of an output whose parts hold nothing, as all but those of files do.
-    /// Staged rows are looked for apart.
+    /// Staged rows are looked for apart. Version 1 does not name an output's connector.
     pub(super) fn is_empty_sink(&self) -> bool {
-        let holds_nothing = |place: &String| !place.starts_with("FileOutput");
-        matches!(&self.states[..], [it] if it.is_of_sink() && it.place.iter().all(holds_nothing))
+        let holds_nothing = |place: &String| !place.split(' ').next().is_some_and(hides_parts);
+        match &self.states[..] {
+            [it] => it.is_of_sink() && it.place.iter().all(holds_nothing),
+            _ => v1::is_sink(&self.shape),
+        }
     }
 }
 

@@ -191,6 +191,12 @@ impl Component {
         }
     }
 
+    /// The id of the part of a query that one of its operators belongs to.
+    pub fn owner_of<'a>(&'a self, operator: &'a OperatorSpec) -> &'a str {
+        let mut line = std::iter::successors(Some(operator), |it| self.operators.get(it.parent()?));
+        line.find_map(|it| it.state.as_ref()?.part.as_deref()).unwrap_or(&self.id)
+    }
+
     /// The zone in which its rejected rows show their times.
     pub fn zone_of_rejects(&self) -> Zone {
         let inputs = self.inputs.iter().map(|edge| &edge.columns);

@@ -8,6 +8,11 @@ pub const AT_LEAST_ONCE: &str = "at-least-once";
 pub const EXACTLY_ONCE: &str = "exactly-once";
 pub const PROGRESS_TABLE: &str = "progressTable";
 
+/// Whether an output of this connector keeps rows hidden in parts of its own, which checkpoints name.
+pub fn hides_parts(connector: &str) -> bool {
+    connector == "FileOutput"
+}
+
 impl SinkSpec {
     /// A user's bolt may have any property, with a meaning of its own.
     fn can_stage(&self) -> bool {
@@ -38,7 +43,7 @@ impl Descriptor {
     /// which it needs a task of its own. Any other has written its rows before a barrier passes.
     pub fn waits_for_checkpoints(&self, sink: &Component) -> bool {
         let ComponentKind::Sink { spec, .. } = &sink.kind else { return false };
-        spec.connector.name == "FileOutput" || self.staging_target(sink).is_some()
+        hides_parts(&spec.connector.name) || self.staging_target(sink).is_some()
     }
 
     /// What a component's rows are staged for, if they are. Checkpoints store this, and only an

@@ -20,7 +20,7 @@ use crate::properties::{env_references, mask, parse_duration, parse_size};
 use crate::settings;
 
 pub use component::*;
-pub use delivery::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE, PROGRESS_TABLE};
+pub use delivery::{AT_LEAST_ONCE, DELIVERY, EXACTLY_ONCE, PROGRESS_TABLE, hides_parts};
 pub use describe::tree;
 pub use explain::Picture;
 pub use json::{read_json, version_of};

@@ -36,6 +36,8 @@ enum Target {
 }
 
 struct Node {
+    /// The id of its component, or of its own part of the query if that shares the tasks.
+    owner: String,
     operator: Box<dyn Operator>,
     scratch: Scratch,
     /// It lags behind the task's while the operators before this one emit what has become due.
@@ -50,7 +52,6 @@ struct Node {
 }
 
 struct Rejects {
-    component: String,
     zone: Zone,
     metrics: Metrics,
     /// Those that have yet to be passed on, with their processing times, if anything reads them.
@@ -100,16 +101,19 @@ impl Rest<'_> {
         call: impl FnOnce(&mut dyn Operator, &mut Context) -> Result<()>,
     ) -> Result<()> {
         let (nodes, later) = self.nodes.split_at_mut(index - self.first + 1);
-        let Node { operator, scratch, now, targets, figures, .. } = &mut nodes[index - self.first];
+        let Node { owner, operator, scratch, now, targets, figures, .. } =
+            &mut nodes[index - self.first];
         let rest =
             Rest { nodes: later, first: index + 1, rejects: self.rejects, exits: self.exits };
-        let mut out = Onward { targets, count: &mut figures.rows_out, processing_time, rest };
+        let mut out =
+            Onward { owner, targets, count: &mut figures.rows_out, processing_time, rest };
         Context::lend(scratch, (*now, processing_time), &mut out, |cx| call(operator.as_mut(), cx))
     }
 }
 
 /// Where one operator's rows go.
 struct Onward<'a> {
+    owner: &'a str,
     targets: &'a [Target],
     count: &'a mut u64,
     processing_time: i64,
@@ -124,7 +128,7 @@ impl Output for Onward<'_> {
 
     fn reject(&mut self, reason: &str, row: &[Value]) -> Result<()> {
         let rejects = &mut *self.rest.rejects;
-        let reject = Reject::of_row(&rejects.component, reason, row, &rejects.zone);
+        let reject = Reject::of_row(self.owner, reason, row, &rejects.zone);
         rejects.add(&reject, self.processing_time);
         Ok(())
     }
@@ -156,6 +160,7 @@ impl Chain {
             let targets = from(Tap::Operator(index));
             let table = spec.kind.loads().and_then(|input| feeding[index].get(input).cloned());
             Node {
+                owner: component.owner_of(spec).into(),
                 operator,
                 scratch,
                 now: Time::DAWN,
@@ -176,14 +181,14 @@ impl Chain {
             .map(&mut from)
             .collect();
         let of_rejects = from(Tap::Rejects);
-        let (component, zone) = (component.id.clone(), component.zone_of_rejects());
+        let zone = component.zone_of_rejects();
         let waiting = (!of_rejects.is_empty()).then(Vec::new);
         Ok(Chain {
             nodes,
             build,
             entrances,
             of_rejects,
-            rejects: Rejects { component, zone, metrics, waiting },
+            rejects: Rejects { zone, metrics, waiting },
         })
     }
 

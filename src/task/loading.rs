@@ -118,6 +118,10 @@ impl Gate {
         self.0.last_answer() == Some(true)
     }
 
+    pub fn is_refused(&self) -> bool {
+        self.0.last_answer() == Some(false)
+    }
+
     pub fn due_at(&self) -> Option<i64> {
         (!self.is_open()).then(|| self.0.due_at())
     }

@@ -45,6 +45,11 @@ pub trait Feed {
         false
     }
 
+    /// Whether it has been told to stop for good. It then ends with the chunks that it has read.
+    fn is_stopping(&self) -> bool {
+        false
+    }
+
     /// Fails if the source has, even while no chunk is asked for.
     fn check(&mut self) -> Result<()> {
         Ok(())
@@ -79,7 +84,7 @@ pub struct Spout {
     max_unacked_bytes: usize,
     failed: bool,
     opening: bool,
-    /// Storm has deactivated it.
+    /// Storm has deactivated it, or it was told to stop at a closed gate.
     stopped: bool,
     /// It is to stop, but first takes the chunks that its feed has read.
     is_draining: bool,
@@ -222,6 +227,8 @@ impl Spout {
         if !self.failed && self.unanswered.has_lost_one(now) {
             self.fail("a message or its ack was lost");
         }
+        // The table's sources stop too, so the gate would never open for the feed's last chunks.
+        self.stopped |= self.feed.is_stopping() && self.gate.as_ref().is_some_and(Gate::is_refused);
         self.is_draining = self.feed.pause(self.is_to_stop());
         self.recover(now)?;
         // The store may just have told it to stop.
@@ -304,7 +311,8 @@ impl Spout {
     fn may_send(&self) -> bool {
         let wants = self.activity() == Activity::Running || self.stepped && !self.opening;
         let is_ahead = self.alignment.as_ref().is_some_and(Alignment::holds_back)
-            && (!self.is_loader || self.caught_up);
+            && (!self.is_loader || self.caught_up)
+            && !self.feed.is_stopping();
         let is_held = is_ahead || self.gate.as_ref().is_some_and(|gate| !gate.is_open());
         // The source that it would wait for may have stopped already.
         wants && self.unanswered.bytes() < self.max_unacked_bytes && (!is_held || self.is_draining)

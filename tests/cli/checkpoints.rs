@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use crate::folder::Folder;
 use crate::support::app::{App, finished_rows, sorted};
+use crate::support::daemon::unused_port;
 
 pub const INPUT: &str = "SET stormcql.checkpoint.uri = 'store';
     CREATE INPUT STREAM s (k STRING, n LONG) SOURCE FileInput PROPERTIES (path = 'in.csv');";
@@ -52,6 +53,35 @@ fn a_replacement_repeats_no_row_of_a_sink_that_is_chained_to_its_source() {
     drop(old);
     let first = App::spawn(folder.command(&arguments(&[]))).await_rows(1).remove(0);
     assert_eq!(first, (written + 1).to_string());
+}
+
+#[test]
+fn a_source_that_waits_for_a_table_stops_and_repeats_no_row() {
+    // The table never loads, since no broker is there.
+    let script = format!(
+        "SET 'stormcql.checkpoint.uri' = 'store';
+        CREATE TABLE s (n BIGINT, now AS PROCTIME()) WITH ('connector' = 'datagen',
+            'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '1000000000');
+        CREATE TABLE t (n BIGINT) WITH ('connector' = 'kafka', 'topic' = 't', 'format' = 'json',
+            'properties.bootstrap.servers' = '127.0.0.1:{}', 'scan.startup.mode' = 'earliest-offset');
+        CREATE VIEW counts AS SELECT n, COUNT(*) AS c FROM t GROUP BY n;
+        SELECT n FROM s; SELECT c FROM s JOIN counts FOR SYSTEM_TIME AS OF s.now ON s.n = counts.n;",
+        unused_port()
+    );
+    let folder = Folder::new().with("app.cql", script);
+    let run = |chaining: &str| {
+        let ended = App::spawn(folder.command(&arguments(&["--for=1s", "--set", chaining]))).end();
+        assert!(
+            ended.code == Some(0) && !ended.messages.contains("incomplete"),
+            "{}",
+            ended.messages
+        );
+        ended.rows
+    };
+    assert_eq!(run("stormcql.chaining=false"), [""; 0]);
+    let rows = [run("stormcql.chaining=true"), run("stormcql.chaining=true")];
+    assert!(rows.iter().all(|it| !it.is_empty()));
+    assert!(rows.concat().iter().zip(1..).all(|(row, n)| *row == n.to_string()));
 }
 
 #[test]

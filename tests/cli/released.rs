@@ -92,6 +92,13 @@ fn version_1_gives_each_of_queries_that_it_described_alike_its_own_state() {
 }
 
 #[test]
+fn version_1_loses_nothing_of_sinks_that_are_now_chained() {
+    let chained = "SET stormcql.chaining = true; CREATE INPUT STREAM s ";
+    let (rows, said) = lookalikes("CREATE INPUT STREAM s ", chained, &["paid"]);
+    assert!(rows == ["paid,155"] && !said.contains("left behind"), "{rows:?} {said}");
+}
+
+#[test]
 fn version_1_resumes_a_batch_that_holds_rows_only_to_number_them() {
     // Its time is long past, so the next batch closes too, and each group emits once more.
     assert_eq!(lookalikes("", "", &["x", "y"]).0, ["x,", "x,6", "y,", "y,44"]);

@@ -13,7 +13,7 @@ mod shape;
 pub use blocks::read_blocks;
 pub use descriptor::read_plan;
 pub use entries::Entries;
-pub use shape::{direct_source, is_shaped_in_part, read_state};
+pub use shape::{direct_source, is_shaped_in_part, is_sink, read_state};
 
 fn all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
     items.into_iter().map(B::from).collect()

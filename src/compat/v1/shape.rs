@@ -35,6 +35,10 @@ struct QueryShape {
     zone: Zone,
 }
 
+pub fn is_sink(shape: &serde_json::Value) -> bool {
+    shape["sink"] == true
+}
+
 /// A component's state, if it has any, and how to read its entries, if it has those. `current` is
 /// the component that has its id today.
 pub fn read_state(
@@ -49,7 +53,7 @@ pub fn read_state(
             StateSchema::of_source(id, connector, shape["WATERMARK"].as_str()),
             None,
         )));
-    } else if shape["sink"] == true {
+    } else if is_sink(shape) {
         return Ok(Some((StateSchema::of_sink(id, None), None)));
     }
     let QueryShape { columns, sides, join, previous, filter, group_by, aggregates, ranking, zone } =

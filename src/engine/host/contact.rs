@@ -1,5 +1,6 @@
 //! What a task and the command that runs it (`run` or `test`) say to each other.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -149,6 +150,8 @@ pub struct Control {
     pub(super) metrics: Vec<(String, Metrics)>,
     /// To a source's feed.
     pub(super) requests: Sender<Request>,
+    /// It has been asked to stop, although its feed may not have heard yet.
+    pub(super) is_stopping: Arc<AtomicBool>,
     pub(super) wake: Sender<()>,
     pub(super) answers: Arc<Mutex<Vec<Answer>>>,
 }
@@ -166,6 +169,7 @@ impl Control {
                 self.answers.lock().unwrap_or_else(PoisonError::into_inner).push(answer);
             }
             Request::Stop | Request::Step(_) => {
+                self.is_stopping.fetch_or(matches!(request, Request::Stop), Ordering::Relaxed);
                 // A task that has gone has said why, and one wake-up that is pending is enough.
                 _ = self.requests.send(request);
                 _ = self.wake.try_send(());

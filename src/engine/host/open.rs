@@ -84,6 +84,7 @@ impl Hosted {
             command,
             metrics: metered.map(|it| (it.id.clone(), Metrics::default())).collect(),
             requests: to_feed,
+            is_stopping: Arc::default(),
             wake: waker,
             answers: Arc::default(),
         };
@@ -152,7 +153,15 @@ impl Hosted {
         store.clone().map(|store| Ok((store, Arc::new(Plan::new(descriptor, run)?)))).transpose()
     }
 
-    fn outputs(&self) -> Result<Outputs> {
+    pub fn outputs(&self) -> Result<Outputs> {
+        self.outputs_with(|component| self.sink(component))
+    }
+
+    /// `open` gives each chained sink.
+    pub fn outputs_with(
+        &self,
+        open: impl Fn(&Component) -> Result<Box<dyn Sink>>,
+    ) -> Result<Outputs> {
         let sinks = self.task().component.chained.iter().zip(&self.control.metrics[1..]);
         let chained = sinks.map(|(component, (id, metrics))| {
             anyhow::ensure!(
@@ -161,7 +170,7 @@ impl Hosted {
                 "{id} was chained when the script was compiled without checkpoints; compile it \
                  again with stormcql.checkpoint.uri set"
             );
-            Ok(ChainedSink::new(component, self.sink(component)?, metrics.clone()))
+            Ok(ChainedSink::new(component, open(component)?, metrics.clone()))
         });
         Outputs::new(self.task(), chained.collect::<Result<_>>()?)
     }
@@ -204,24 +213,25 @@ impl Hosted {
         connector::open_source(&spec, &place, self.control.command.clone())
     }
 
-    pub fn reader(&self, source: Box<dyn Source>) -> Result<SourceReader> {
+    pub fn reader(&self, source: Box<dyn Source>, outputs: Outputs) -> Result<SourceReader> {
         let options = SourceOptions::of(&self.source_spec()?.connector)?;
         SourceReader::new(
             source,
             &options,
             self.task().component,
-            (self.chain()?, self.outputs()?),
+            (self.chain()?, outputs),
             self.metrics(),
         )
     }
 
     pub fn bolt(&self) -> Result<Bolt> {
         let component = self.task().component;
-        self.bolt_with(match component.is_query() {
+        let stage = match component.is_query() {
             true => Stage::Query(Box::new(self.chain()?)),
             false if self.stages_rows() => Stage::Staged(Box::new(self.staged_sink()?)),
             false => Stage::Sink(self.sink(component)?),
-        })
+        };
+        self.bolt_with(stage, self.outputs()?)
     }
 
     pub fn stages_rows(&self) -> bool {
@@ -245,12 +255,12 @@ impl Hosted {
         )
     }
 
-    pub fn bolt_with(&self, stage: Stage) -> Result<Bolt> {
+    pub fn bolt_with(&self, stage: Stage, outputs: Outputs) -> Result<Bolt> {
         let task = self.task();
         let snapshots = self.store()?.map(|(store, plan)| {
             Snapshots::new(task, store, plan).in_background(Background::on(self.runner.clone()))
         });
-        Bolt::new(task, stage, self.outputs()?, snapshots, self.max_state_bytes(), self.metrics())
+        Bolt::new(task, stage, outputs, snapshots, self.max_state_bytes(), self.metrics())
     }
 
     pub fn max_state_bytes(&self) -> u64 {

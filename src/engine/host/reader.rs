@@ -1,5 +1,6 @@
 //! Reads a source ahead on a thread of its own, since a spout is idle while Storm works.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -77,6 +78,7 @@ pub struct ReadAhead {
     rewinds: bool,
     /// Only with both checkpoints and chained sinks.
     brake: Option<Arc<Brake>>,
+    is_stopping: Arc<AtomicBool>,
 }
 
 impl Feed for ReadAhead {
@@ -101,6 +103,10 @@ impl Feed for ReadAhead {
         self.brake.as_ref().is_some_and(is_ahead) && is_wanted
     }
 
+    fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::Relaxed)
+    }
+
     fn check(&mut self) -> Result<()> {
         self.failure.try_recv().map_or(Ok(()), Err)
     }
@@ -111,13 +117,13 @@ pub fn start(hosted: Hosted) -> Result<ReadAhead> {
     let ((to_reader, orders), (to_spout, chunks)) = (unbounded(), bounded(CHUNKS_AHEAD));
     let ((report, failure), wake) = (bounded(1), hosted.control.wake.clone());
     let name = format!("{} reader", hosted.task().name());
-    let brake = Arc::<Brake>::default();
     let needs_brake = hosted.has_checkpoints() && !hosted.task().component.chained.is_empty();
-    let spouts_brake = needs_brake.then(|| brake.clone());
+    let brake = needs_brake.then(Arc::<Brake>::default);
+    let (spouts_brake, is_stopping) = (brake.clone(), hosted.control.is_stopping.clone());
     hosted.pulse.beat();
     let read = move || {
         let decoding = Decoding::start(&hosted);
-        let reader = hosted.reader(hosted.open_source()?)?;
+        let reader = hosted.reader(hosted.open_source()?, hosted.outputs()?)?;
         let (seeks, committed, done) = (0, None, None);
         Reader {
             hosted,
@@ -137,7 +143,15 @@ pub fn start(hosted: Hosted) -> Result<ReadAhead> {
         _ = outcome.map_err(|error| report.send(error));
         _ = wake.try_send(());
     })?;
-    Ok(ReadAhead { orders: to_reader, chunks, failure, seeks: 0, rewinds, brake: spouts_brake })
+    Ok(ReadAhead {
+        orders: to_reader,
+        chunks,
+        failure,
+        seeks: 0,
+        rewinds,
+        brake: spouts_brake,
+        is_stopping,
+    })
 }
 
 struct Reader {
@@ -146,7 +160,7 @@ struct Reader {
     decoding: Decoding,
     orders: Receiver<Order>,
     chunks: Sender<(u64, Chunk)>,
-    brake: Arc<Brake>,
+    brake: Option<Arc<Brake>>,
     rewinds: bool,
     seeks: u64,
     committed: Option<Arc<SourceState>>,
@@ -162,7 +176,7 @@ impl Reader {
         loop {
             self.hosted.pulse.beat();
             let is_free = waiting.is_none() && self.seeks > 0;
-            if is_free && !self.brake.lets_read() {
+            if is_free && self.brake.as_ref().is_some_and(|brake| !brake.lets_read()) {
                 if !self.rest()? {
                     return Ok(());
                 }

@@ -33,7 +33,12 @@ impl ScriptedFeed {
         let (spec, task) = (hosted.source_spec()?, hosted.task());
         let (step, decoding) = (Rc::default(), Decoding::start(&hosted));
         let source = ScriptedSource::new(Rc::clone(&step), &spec, task.component)?;
-        Ok(ScriptedFeed { reader: hosted.reader(Box::new(source))?, decoding, hosted, step })
+        Ok(ScriptedFeed {
+            reader: hosted.reader(Box::new(source), hosted.outputs()?)?,
+            decoding,
+            hosted,
+            step,
+        })
     }
 }
 

@@ -147,7 +147,7 @@ impl Plan {
     pub fn wants_own_tasks(&self, id: StageId) -> bool {
         let (stage, all) = (&self.stages[id], &self.settings);
         let is_off = all.get(CHAINING).is_some_and(|it| it.trim().eq_ignore_ascii_case("false"));
-        let is_named = all.keys().any(|key| settings::component_of(key) == Some(&stage.id));
+        let is_named = settings::any_is_for(all.keys(), &stage.id);
         is_off || is_named || stage.parallel.is_some() || !stage.functions.is_empty()
     }
 

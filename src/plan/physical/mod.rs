@@ -244,7 +244,9 @@ impl Layout<'_> {
         if let Some(guest) = self.guests.get(&id) {
             let at = self.places[&guest.host];
             self.places.insert(id, at);
-            self.components[at].result.clone_from(&self.plan.stages[id].result);
+            if let result @ Some(_) = &self.plan.stages[id].result {
+                self.components[at].result.clone_from(result);
+            }
             return at;
         }
         *self.places.entry(id).or_insert_with(|| {

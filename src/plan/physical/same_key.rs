@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::keys::Key;
-use crate::descriptor::{MatchingKind, OperatorKind};
+use crate::descriptor::OperatorKind;
 use crate::expr::Expr;
 use crate::plan::logical::{Node, NodeId, Op, Plan, StageId};
 
@@ -80,13 +80,9 @@ fn holds_key(plan: &Plan, node: &Node, column: usize, part: usize) -> bool {
             let width = plan.nodes[node.inputs[0]].columns.len() - usize::from(spec.updates[0]);
             let [left, right] = &spec.matching.keys;
             // A padded side has NULL in the place of the key.
-            let (is_left, is_right) = (column == left[part], column == width + right[part]);
-            match spec.matching.kind {
-                MatchingKind::Inner => is_left || is_right,
-                MatchingKind::Right => is_right,
-                MatchingKind::Full => false,
-                _ => is_left,
-            }
+            let [pads_right, pads_left] = spec.matching.kind.keeps_unmatched();
+            let has_right = spec.matching.kind.pairs() && !pads_right;
+            column == left[part] && !pads_left || column == width + right[part] && has_right
         }
         _ => false,
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::descriptor::user::STORM_BOLT;
 use crate::descriptor::{Component, ComponentKind, Descriptor, Grouping, OperatorKind};
-use crate::settings::{CHAINING, COMMON_PARALLELISM, PARALLELISM_OF, checkpoint_uri, component_of};
+use crate::settings::{CHAINING, COMMON_PARALLELISM, PARALLELISM_OF, any_is_for, checkpoint_uri};
 use crate::value::ROW_KIND;
 
 /// With `stormcql.chaining = true`, moves sinks into the components that feed them.
@@ -20,7 +20,7 @@ pub(super) fn chain_sinks(descriptor: &mut Descriptor) {
         let has_own_tasks = component.pinned
             || component.single_task.is_some()
             || has_checkpoints && descriptor.waits_for_checkpoints(&component)
-            || descriptor.settings.keys().any(|key| component_of(key) == Some(&component.id));
+            || any_is_for(descriptor.settings.keys(), &component.id);
         let sender = match &component.inputs[..] {
             [edge] if is_ours && !has_own_tasks => {
                 descriptor.components.iter_mut().find(|it| it.id == edge.from)

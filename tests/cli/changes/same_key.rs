@@ -1,6 +1,7 @@
 //! Stages with the same key share their tasks, which changes neither results nor saved state.
 
 use crate::folder::Folder;
+use crate::support::app::App;
 
 const TABLES: &str = "
     CREATE TABLE a (k INT, v INT) WITH ('connector' = 'filesystem', 'path' = 'a.csv', 'format' = 'csv');
@@ -90,4 +91,22 @@ fn state_moves_into_and_out_of_shared_tasks_and_is_dropped_by_itself() {
     }
     let folder = folder.with("b.csv", "1,10\n2,10\n1,5\n");
     assert_eq!(folder.prints(&["run", "app.sql", "--engine=direct"]), "-U,1,10\n+U,1,15\n");
+}
+
+#[test]
+fn a_stage_that_shares_tasks_keeps_its_name_in_rejects_and_its_result_in_the_plan() {
+    let second = "SELECT v FROM a JOIN b ON a.k = b.k JOIN b c ON c.k = a.k AND v / c.w > 0";
+    assert_eq!(components(second), 1);
+    let folder = Folder::new().with("app.sql", format!("{TABLES} {second};"));
+    let folder = folder.with("a.csv", "1,1\n").with("b.csv", "1,0\n");
+    let said = App::spawn(folder.command(&["run", "app.sql", "--engine=direct"])).end().messages;
+    assert!(said.contains("rejected a-b-to-console.join-2"), "{said}");
+
+    let upserts = "CREATE TABLE o (k INT, w INT, PRIMARY KEY (k) NOT ENFORCED)
+            WITH ('connector' = 'jdbc', 'url' = 'jdbc:sqlite:o.db', 'table-name' = 'o');
+        INSERT INTO o SELECT a.k, w FROM a LEFT JOIN b ON a.k = b.k";
+    assert_eq!(components(upserts), 1);
+    let plan =
+        folder.with("app.sql", format!("{TABLES} {upserts};")).prints(&["explain", "app.sql"]);
+    assert!(plan.contains("its result"), "{plan}");
 }

@@ -13,7 +13,7 @@ use crate::connector::{
     Origin, PartitionState, Position, Progress, Reject, Sink, Source, SourceOutput,
 };
 use crate::engine::host::Hosted;
-use crate::task::{Chunk, Feed, Reached, SourceReader, SourceState};
+use crate::task::{Chunk, Feed, Outputs, Reached, SourceReader, SourceState};
 use crate::value::{Value, Zone};
 
 pub const PARTITIONS: usize = 3;
@@ -116,7 +116,12 @@ pub fn feed(hosted: &Hosted) -> Result<Box<dyn Feed>> {
     let own = (task.index..PARTITIONS).step_by(task.component.parallelism);
     let partitions =
         own.map(|number| (format!("{}-{number}", task.component.id), number, 0)).collect();
-    Ok(Box::new(InStep(hosted.reader(Box::new(Topic { partitions }))?)))
+    Ok(Box::new(InStep(hosted.reader(Box::new(Topic { partitions }), outputs(hosted)?)?)))
+}
+
+/// A chained sink is told of no generation, and so shows its rows whenever it is flushed.
+pub fn outputs(hosted: &Hosted) -> Result<Outputs> {
+    hosted.outputs_with(|component| Ok(sink(&component.id)))
 }
 
 impl Feed for InStep {

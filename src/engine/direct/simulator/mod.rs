@@ -132,7 +132,11 @@ fn run(hosted: &Hosted, mode: Mode, mut port: Port) -> Result<()> {
                 true => broker::stage(hosted.task(), stream)?,
                 false => Stage::Sink(connectors::sink(stream)),
             };
-            host::drive_bolt(hosted.bolt_with(stage)?, &mut port)
+            host::drive_bolt(hosted.bolt_with(stage, hosted.outputs()?)?, &mut port)
+        }
+        (ComponentKind::Query {}, Mode::Normal) => {
+            let stage = Stage::Query(Box::new(hosted.chain()?));
+            host::drive_bolt(hosted.bolt_with(stage, connectors::outputs(hosted)?)?, &mut port)
         }
         _ => host::drive_bolt(hosted.bolt()?, &mut port),
     }

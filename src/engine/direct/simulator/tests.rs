@@ -37,13 +37,14 @@ const QUERIES: [&str; 6] = [
 /// A run is stuck if it is not done so long after its last fault.
 const PATIENCE_MS: i64 = 120_000;
 
-fn compile(query: usize) -> Descriptor {
+fn compile(query: usize, chaining: bool) -> Descriptor {
     let source = "(k INT, v LONG, ts LONG) WATERMARK ts DELAY 300 MILLISECONDS SOURCE RandomGen";
     let script = format!(
         "SET stormcql.checkpoint.interval = '500ms'; SET stormcql.batchBytes = '40';
-         SET stormcql.checkpoint.timeout = '1s';
+         SET stormcql.checkpoint.timeout = '1s'; {}
          CREATE INPUT STREAM a {source}; CREATE INPUT STREAM b {source};
          CREATE OUTPUT STREAM x SINK ConsoleOutput; {}",
+        if chaining { "SET stormcql.chaining = true;" } else { "" },
         QUERIES[query]
     );
     compile_quietly("simulated", &script, &[], &Overrides::default())
@@ -120,9 +121,9 @@ pub(super) fn run_in(
 struct Baselines(Vec<(Descriptor, Vec<String>)>);
 
 impl Baselines {
-    fn new() -> Baselines {
+    fn new(chaining: bool) -> Baselines {
         let baseline = |query| {
-            let descriptor = compile(query);
+            let descriptor = compile(query, chaining);
             let mut rows =
                 run(application(descriptor.clone(), "run", Mode::Normal, None), None, None)
                     .unwrap();
@@ -141,10 +142,13 @@ impl Baselines {
             application(resized(descriptor, seed), "run", Mode::Normal, files.as_ref());
         let mut rows = run(application, Some(seed), sabotage)?;
         rows.sort();
-        if !store {
+        let mut expected = expected.clone();
+        // Such sinks write at least once.
+        if !store || descriptor.components.iter().any(|it| !it.chained.is_empty()) {
             rows.dedup();
+            expected.dedup();
         }
-        if (store || query == 0) && rows != *expected {
+        if (store || query == 0) && rows != expected {
             let missing: Vec<_> = expected.iter().filter(|row| !rows.contains(row)).collect();
             bail!("it gives {} rows for {}, and lacks {missing:?}", rows.len(), expected.len());
         }
@@ -161,7 +165,10 @@ pub(super) fn seeds(default: Range<u64>) -> Range<u64> {
 }
 
 fn check_seeds(default: Range<u64>, store: bool) {
-    let baselines = Baselines::new();
+    check_against(&Baselines::new(false), default, store);
+}
+
+fn check_against(baselines: &Baselines, default: Range<u64>, store: bool) {
     let failure =
         |seed| baselines.check(seed, store, None).err().map(|why| format!("seed {seed}: {why:#}"));
     let failures: Vec<String> = seeds(default).filter_map(failure).collect();
@@ -179,9 +186,18 @@ fn without_checkpoints_every_run_ends_and_stateless_queries_lose_no_row() {
 }
 
 #[test]
+fn chained_sinks_lose_no_row_and_make_none_up() {
+    let baselines = Baselines::new(true);
+    // The first has a sink with two inputs, and the last one in a source's task.
+    let chains = |it: &Descriptor| it.components.iter().filter(|it| !it.chained.is_empty()).count();
+    assert_eq!(Vec::from_iter(baselines.0.iter().map(|it| chains(&it.0))), [0, 1, 1, 1, 1, 2]);
+    check_against(&baselines, 0..120, true);
+}
+
+#[test]
 fn breaking_a_rule_is_noticed() {
     use Sabotage::*;
-    let baselines = Baselines::new();
+    let baselines = Baselines::new(false);
     for sabotage in [HideGaps, DropRepeats, SkipRepublish, SkipAlignment, CompleteEarly] {
         let is_noticed = (0..300).any(|seed| baselines.check(seed, true, Some(sabotage)).is_err());
         assert!(is_noticed, "{sabotage:?} does no harm");
@@ -192,8 +208,12 @@ fn breaking_a_rule_is_noticed() {
 fn a_seed_replays() {
     let trace = || {
         let files = MemoryFiles::default();
-        run(application(resized(&compile(5), 5), "run", Mode::Normal, Some(&files)), Some(5), None)
-            .unwrap();
+        run(
+            application(resized(&compile(5, false), 5), "run", Mode::Normal, Some(&files)),
+            Some(5),
+            None,
+        )
+        .unwrap();
         (
             world(|world| (world.now, world.processes.len(), world.rng.get_seed())),
             files.0.lock().unwrap().keys().cloned().collect::<Vec<_>>(),
