@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::kafka::{numbers, print_numbers, private_broker, texts, topic};
 use crate::side_by_side;
 use crate::support::app::{App, sorted};
-use crate::support::daemon::{make_certificate, succeed};
+use crate::support::daemon::{make_certificate, succeed, unused_port};
 use crate::support::kafka::{Kafka, PASSWORD, jars};
 use crate::support::network::Network;
 
@@ -59,6 +59,7 @@ fn both_fetchers_read_alike() {
         interleaved_transactions_are_read_in_fetches_of_any_size,
         a_damaged_batch_is_named_and_not_read,
         retention_is_passed_over_with_a_warning,
+        a_dead_address_and_a_start_within_a_batch_need_no_library,
         certificates,
     );
 }
@@ -172,6 +173,14 @@ fn retention_is_passed_over_with_a_warning(kafka: &Kafka) {
     app.signal(libc::SIGCONT);
     assert_eq!(app.await_rows(15)[10..], texts(25..30));
     app.await_message("expiring-0 is read from offset 25, and not 10");
+}
+
+fn a_dead_address_and_a_start_within_a_batch_need_no_library(kafka: &Kafka) {
+    kafka.create_topic("long", 4, &[]);
+    kafka.produce("long", numbers(0..9000, 1));
+    let from = whole(kafka, "long").replacen("= '", &format!("= '127.0.0.1:{},", unused_port()), 1);
+    let from = format!("{from}, startOffsets = 'partition:0,offset:8990'");
+    assert_eq!(read_by_both(|more| print_numbers(&format!("{from} {more}"), 4)), texts(8990..9000));
 }
 
 fn every_form_of_a_certificate_logs_in(kafka: &Kafka, keys: &TempDir) {

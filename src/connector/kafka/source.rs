@@ -21,6 +21,8 @@ use crate::outage::Outage;
 use crate::properties::whole_match;
 
 const BYTES_PER_READ: usize = 256 << 10;
+/// When a partition has been stuck for so long, librdkafka gets a try at it.
+const NATIVE_PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct KafkaSource {
     topics: Vec<String>,
@@ -31,6 +33,7 @@ pub struct KafkaSource {
     health: Health,
     /// Of fetches, which can fail while all the watcher's questions are answered.
     fetches: Outage,
+    stuck_since: Option<Instant>,
     watcher: Watcher,
     fetchers: Fetchers,
     /// Made when first needed, and anew after a seek, so that nothing fetched before it is read.
@@ -82,6 +85,7 @@ impl KafkaSource {
             strict,
             fetches: health.separate_outage(),
             health,
+            stuck_since: None,
             fetcher: None,
             partitions: Vec::new(),
             counts: BTreeMap::new(),
@@ -258,12 +262,18 @@ impl KafkaSource {
 
     fn report_fetches(&mut self) {
         let Some(stuck) = self.partitions.iter().find(|partition| partition.is_stuck()) else {
+            self.stuck_since = None;
             return self.fetches.over();
         };
         let error = stuck.fetch_error.clone().or_else(|| self.health.recent_error());
         let error = error.map_or(String::new(), |error| format!(": {error}"));
         let Partition { id, next, .. } = stuck;
-        self.fetches.failed(format_args!("{id} cannot be fetched from offset {next}{error}"));
+        let cause = format!("{id} cannot be fetched from offset {next}{error}");
+        self.fetches.failed(&cause);
+        let since = self.stuck_since.get_or_insert_with(Instant::now);
+        if since.elapsed() > NATIVE_PATIENCE && self.fetchers.use_library(&cause) {
+            self.fetcher = None;
+        }
     }
 }
 

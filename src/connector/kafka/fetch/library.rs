@@ -16,25 +16,14 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaMessage, RDKafkaQueue, RDKafkaRespErr};
-use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use super::record::{Clock, Header, Headers};
-use super::{Fetched, Fetcher, RECORDS_PER_TAKE, Record};
+use super::record::{Clock, Header, HeaderList, Headers};
+use super::{Fetched, Fetcher, RECORDS_PER_TAKE, Record, config};
 use crate::connector::kafka::client::{Client, creation_error};
 use crate::connector::kafka::health::Health;
 use crate::connector::kafka::partition::Partition;
-use crate::connector::kafka::start::{PartitionId, Reset, TopicId};
-
-const DEFAULTS: &[(&str, &str)] = &[
-    // These two hold for each partition.
-    ("queued.min.messages", "20000"),
-    ("queued.max.messages.kbytes", "4096"),
-    // A full queue is soon empty, and must not wait long behind a fetch of quiet partitions.
-    ("fetch.queue.backoff.ms", "5"),
-    ("fetch.wait.max.ms", "100"),
-    // As in Java's client. A broker sends what its disk holds without looking at it.
-    ("check.crcs", "true"),
-];
+use crate::connector::kafka::start::{PartitionId, TopicId};
 
 struct Reports {
     health: Health,
@@ -64,17 +53,6 @@ impl ClientContext for Reports {
 }
 
 impl ConsumerContext for Reports {}
-
-pub fn config(client: &Client, group: &str) -> ClientConfig {
-    let mut config = client.consumer_config(group, DEFAULTS);
-    config.set("enable.partition.eof", "true");
-    // After retention has deleted the next record, the earliest skips the fewest.
-    let strict = client.reset == Some(Reset::Fail);
-    config.set("auto.offset.reset", if strict { "error" } else { "earliest" });
-    let debug = client.get("debug").map_or("metadata".into(), |more| format!("metadata,{more}"));
-    config.set("debug", debug).set_log_level(RDKafkaLogLevel::Debug);
-    config
-}
 
 pub struct LibraryFetcher {
     // Fields drop in order: messages and queues go before their client, and it before what its
@@ -209,7 +187,7 @@ impl Drop for Taken {
 }
 
 #[derive(Clone, Copy)]
-pub struct Message<'a>(&'a RDKafkaMessage);
+struct Message<'a>(&'a RDKafkaMessage);
 
 impl<'a> Message<'a> {
     fn fetched(self) -> Fetched<'a> {
@@ -251,25 +229,27 @@ impl<'a> Message<'a> {
                 _ => Clock::Nobody,
             },
             leader_epoch,
-            headers: Headers::Of(self),
-        }
-    }
-
-    pub fn header(self, index: usize) -> Option<Header<'a>> {
-        let found = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
-        let (mut headers, mut name, mut value, mut length) =
-            (ptr::null_mut(), ptr::null(), ptr::null(), 0);
-        // SAFETY: the headers belong to the message, and are used only if it has so many.
-        unsafe {
-            let present = c::rd_kafka_message_headers(self.0, &mut headers) == found
-                && c::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut length)
-                    == found;
-            present.then(|| (CStr::from_ptr(name).to_bytes(), self.part(value, length)))
+            headers: Headers::Listed(self.0),
         }
     }
 
     fn part(self, start: *const c_void, length: usize) -> Option<&'a [u8]> {
         // SAFETY: callers give a part of the message, as librdkafka described it.
         (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
+    }
+}
+
+impl HeaderList for RDKafkaMessage {
+    fn get(&self, index: usize) -> Option<Header<'_>> {
+        let found = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
+        let (mut headers, mut name, mut value, mut length) =
+            (ptr::null_mut(), ptr::null(), ptr::null(), 0);
+        // SAFETY: the headers belong to the message, and are used only if it has so many.
+        unsafe {
+            let present = c::rd_kafka_message_headers(self, &mut headers) == found
+                && c::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut length)
+                    == found;
+            present.then(|| (CStr::from_ptr(name).to_bytes(), Message(self).part(value, length)))
+        }
     }
 }

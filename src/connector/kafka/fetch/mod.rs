@@ -13,17 +13,41 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
 
 use super::client::Client;
 use super::health::Health;
 use super::partition::Partition;
+use super::start::Reset;
 use library::LibraryFetcher;
-pub use library::config;
 use native::{NativeFetcher, Options};
 pub use record::Record;
 
 /// Records taken from a queue at once.
 const RECORDS_PER_TAKE: usize = 256;
+
+const DEFAULTS: &[(&str, &str)] = &[
+    // These two hold for each partition.
+    ("queued.min.messages", "20000"),
+    ("queued.max.messages.kbytes", "4096"),
+    // A full queue is soon empty, and must not wait long behind a fetch of quiet partitions.
+    ("fetch.queue.backoff.ms", "5"),
+    ("fetch.wait.max.ms", "100"),
+    // As in Java's client. A broker sends what its disk holds without looking at it.
+    ("check.crcs", "true"),
+];
+
+pub fn config(client: &Client, group: &str) -> ClientConfig {
+    let mut config = client.consumer_config(group, DEFAULTS);
+    config.set("enable.partition.eof", "true");
+    // After retention has deleted the next record, the earliest skips the fewest.
+    let strict = client.reset == Some(Reset::Fail);
+    config.set("auto.offset.reset", if strict { "error" } else { "earliest" });
+    let debug = client.get("debug").map_or("metadata".into(), |more| format!("metadata,{more}"));
+    config.set("debug", debug).set_log_level(RDKafkaLogLevel::Debug);
+    config
+}
 
 /// A partition's slot is the number by which the caller knows it.
 pub trait Fetcher {
@@ -71,12 +95,8 @@ pub struct Fetchers {
 impl Fetchers {
     pub fn new(client: Client, group: String, health: Health) -> Fetchers {
         let options = Options::of(&config(&client, &group), &client);
-        let mut fetchers = Fetchers { client, group, health, native: None };
-        match options {
-            Ok(options) => fetchers.native = Some(Arc::new(options)),
-            Err(why) => fetchers.use_library(&format!("{why:#}")),
-        }
-        fetchers
+        let native = options.map_err(|why| tell_of_library(&client, &format!("{why:#}"))).ok();
+        Fetchers { client, group, health, native: native.map(Arc::new) }
     }
 
     pub fn make(&self) -> Result<Box<dyn Fetcher>> {
@@ -86,9 +106,13 @@ impl Fetchers {
         })
     }
 
-    pub fn use_library(&mut self, why: &str) {
-        let brokers = self.client.brokers();
-        log::info!("fetching from {brokers} through librdkafka, which takes more CPU: {why}");
-        self.native = None;
+    /// Gives whether that is a change.
+    pub fn use_library(&mut self, why: &str) -> bool {
+        self.native.take().inspect(|_| tell_of_library(&self.client, why)).is_some()
     }
+}
+
+fn tell_of_library(client: &Client, why: &str) {
+    let brokers = client.brokers();
+    log::info!("fetching from {brokers} through librdkafka, which takes more CPU: {why}");
 }

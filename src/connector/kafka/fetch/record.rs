@@ -1,6 +1,5 @@
 //! A fetched record, and how a batch encodes its parts.
 
-use super::library::Message;
 use crate::value::varint;
 
 #[derive(Clone, Copy)]
@@ -27,7 +26,11 @@ pub enum Clock {
 #[derive(Clone, Copy)]
 pub enum Headers<'a> {
     Encoded(&'a [u8]),
-    Of(Message<'a>),
+    Listed(&'a dyn HeaderList),
+}
+
+pub trait HeaderList {
+    fn get(&self, index: usize) -> Option<Header<'_>>;
 }
 
 /// A name, and a value that may be null.
@@ -59,7 +62,7 @@ impl<'a> Record<'a> {
         }
         (0..).map_while(move |index| match &mut headers {
             Headers::Encoded(rest) => Some((take_bytes(rest)??, take_bytes(rest)?)),
-            Headers::Of(message) => message.header(index),
+            Headers::Listed(list) => list.get(index),
         })
     }
 

@@ -53,14 +53,28 @@ pub struct Batch {
     records: Bytes,
 }
 
-/// Gives the batches of a fetch that a reader may see, and where the next fetch starts.
+/// What one fetch has brought of a partition.
+pub struct Haul {
+    /// Those that a reader may see.
+    pub batches: Vec<Batch>,
+    /// Of all that came, which any one of them keeps in memory.
+    pub bytes: usize,
+    pub next: Cursor,
+}
+
+impl Haul {
+    pub fn empty(next: Cursor) -> Haul {
+        Haul { batches: Vec::new(), bytes: 0, next }
+    }
+}
+
 pub fn split(
     mut log: Bytes,
     mut cursor: Cursor,
     aborted: Vec<AbortedTransaction>,
     checks_crcs: bool,
-) -> Result<(Vec<Batch>, Cursor)> {
-    let (mut batches, mut aborts) = (Vec::new(), Aborts::new(aborted));
+) -> Result<Haul> {
+    let (mut batches, mut aborts, bytes) = (Vec::new(), Aborts::new(aborted), log.len());
     while let Some(mut length) = log.get(LENGTH..AFTER_LENGTH) {
         let length = AFTER_LENGTH + usize::try_from(length.get_i32()).context(MALFORMED)?;
         // A fetch ends where its bytes run out, and the next brings that batch again.
@@ -75,7 +89,7 @@ pub fn split(
             batches.extend((!is_hidden && batch.count > 0).then_some(batch));
         }
     }
-    Ok((batches, cursor))
+    Ok(Haul { batches, bytes, next: cursor })
 }
 
 impl Batch {
@@ -112,12 +126,13 @@ impl Batch {
         RECORDS + self.records.len()
     }
 
-    /// Expands it, and parts its first records from any others.
+    /// Expands it, and parts its first wanted records from any that follow.
     pub fn cut(mut self, count: usize) -> Result<(Batch, Option<Batch>)> {
         if self.attributes & CODEC != 0 {
             self.records = compression::expand(self.attributes & CODEC, &self.records)?.into();
             self.attributes &= !CODEC;
         }
+        self.drop_unwanted()?;
         if self.count <= count {
             return Ok((self, None));
         }
@@ -129,20 +144,29 @@ impl Batch {
         Ok((Batch { count, records, ..self }, Some(self)))
     }
 
+    fn drop_unwanted(&mut self) -> Result<()> {
+        while self.count > 0 {
+            let mut rest = &self.records[..];
+            if self.take_record(&mut rest).context(MALFORMED)?.offset >= self.first_wanted {
+                break;
+            }
+            self.records.advance(self.records.len() - rest.len());
+            self.count -= 1;
+        }
+        Ok(())
+    }
+
     /// It must have been expanded.
     pub fn each_record<'a>(&'a self, mut visit: impl FnMut(Record<'a>)) -> Result<()> {
         let mut rest = &self.records[..];
         for _ in 0..self.count {
-            let record = self.take_record(&mut rest).context(MALFORMED)?;
-            if record.offset >= self.first_wanted {
-                visit(record);
-            }
+            visit(self.take_record(&mut rest).context(MALFORMED)?);
         }
         ensure!(rest.is_empty(), MALFORMED);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_record<'a>(&self, rest: &mut &'a [u8]) -> Option<Record<'a>> {
         let (_attributes, mut body) = take_bytes(rest)??.split_first()?;
         let created = self.base_timestamp.wrapping_add(take_number(&mut body)?);

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use crossbeam_channel::Sender;
 use uuid::Uuid;
 
-use super::batch::{Batch, Cursor};
+use super::batch::{Batch, Cursor, Haul};
 use super::connection::Address;
 use super::{Declined, Options};
 use crate::connector::kafka::partition::Partition;
@@ -42,16 +42,21 @@ pub struct Wanted {
 
 /// What came of it.
 pub enum Outcome {
-    /// There may be none.
-    Batches(Vec<Batch>, Cursor),
+    Brought(Haul),
+    /// The broker has answered for no partition. It holds the next fetch back itself.
+    Throttled,
     /// The leader's log lacks the offset, and reading could go on at another.
-    Lost { cause: &'static str, instead: i64 },
+    Lost {
+        cause: &'static str,
+        instead: i64,
+    },
 }
 
+#[derive(PartialEq)]
 enum Standing {
-    Unrouted {
-        retry_at: Instant,
-    },
+    New,
+    /// Its fetch has failed, or no route was found.
+    Failed,
     Routed(Route),
     /// The source has only to find out why.
     Halted,
@@ -64,8 +69,6 @@ struct Entry {
     standing: Standing,
     /// The latest that any broker has told of.
     leader_epoch: i32,
-    /// Since a fetch last worked.
-    failures: u32,
     ready: VecDeque<Item>,
     ready_bytes: usize,
     /// When a fetch last brought something, and when the source last collected.
@@ -106,9 +109,8 @@ impl Board {
             id: partition.id.clone(),
             topic_id: partition.topic_id().clone(),
             cursor: Cursor::at(partition.next),
-            standing: Standing::Unrouted { retry_at: now },
+            standing: Standing::New,
             leader_epoch: -1,
-            failures: 0,
             ready: VecDeque::new(),
             ready_bytes: 0,
             filled_at: now,
@@ -144,54 +146,51 @@ impl Board {
     }
 }
 
+/// What the thread that finds leaders is to ask.
+pub struct Lookup {
+    pub topics: BTreeSet<String>,
+    /// Some partition's last route or fetch has failed.
+    pub is_retry: bool,
+}
+
 /// For the thread that finds leaders.
 impl Board {
-    /// Waits until a partition needs a route, or for `patience`. Gives all the topics, unless the
-    /// fetcher has gone.
-    pub fn await_lookup(&self, patience: Duration) -> Option<BTreeSet<String>> {
-        let (mut state, refresh_at) = (self.state(), Instant::now() + patience);
+    /// Waits until a partition is new, or one has failed and it is `retry_at`, or else until
+    /// `refresh_at`. Gives none once the fetcher has gone.
+    pub fn await_lookup(&self, retry_at: Instant, refresh_at: Instant) -> Option<Lookup> {
+        let mut state = self.state();
         while !state.is_closed {
-            let due = state.entries.values().filter_map(Entry::retry_at).fold(refresh_at, Ord::min);
-            let Some(wait) = due.checked_duration_since(Instant::now()) else {
-                return Some(state.entries.values().map(|it| it.id.topic.clone()).collect());
-            };
+            let any_is = |standing| state.entries.values().any(|it| it.standing == standing);
+            let is_retry = any_is(Standing::Failed);
+            let due = if is_retry { retry_at } else { refresh_at };
+            let wait = due.saturating_duration_since(Instant::now());
+            if wait.is_zero() || any_is(Standing::New) {
+                let topics = state.entries.values().map(|it| it.id.topic.clone()).collect();
+                return Some(Lookup { topics, is_retry });
+            }
             state = self.changed.wait_timeout(state, wait).unwrap_or_else(|it| it.into_inner()).0;
         }
         None
     }
 
-    /// Gives each partition of these topics the route that `find` has for it. Says whether it had
-    /// them all. A partition keeps a route that has not failed, unless there is a later one.
+    /// Gives each partition of these topics the route that `find` has for it. A partition keeps
+    /// one that has not failed, unless there is a later one.
     pub fn route(
         &self,
         topics: &BTreeSet<String>,
         find: impl Fn(&PartitionId, &TopicId) -> Result<Route>,
-    ) -> bool {
-        let (mut state, mut has_all, now) = (self.state(), true, Instant::now());
-        for entry in state.entries.values_mut().filter(|it| topics.contains(&it.id.topic)) {
-            let is_due = entry.retry_at().is_some_and(|due| due <= now);
-            if !is_due && entry.route().is_none() {
-                continue;
-            }
-            let route = find(&entry.id, &entry.topic_id).and_then(|route| {
-                anyhow::ensure!(
-                    route.epoch >= entry.leader_epoch,
-                    "a broker names a former leader"
-                );
-                Ok(route)
-            });
-            has_all &= route.is_ok();
-            match route {
-                Ok(route) => {
-                    (entry.leader_epoch, entry.standing) = (route.epoch, Standing::Routed(route))
-                }
-                Err(error) if is_due => entry.fail(&error, &self.options),
-                Err(_) => {}
+    ) {
+        let mut state = self.state();
+        let is_asked =
+            |it: &&mut Entry| topics.contains(&it.id.topic) && it.standing != Standing::Halted;
+        for entry in state.entries.values_mut().filter(is_asked) {
+            let found = find(&entry.id, &entry.topic_id).and_then(|route| entry.follow(route));
+            if let (Err(error), None) = (found, entry.route()) {
+                entry.fail(&error);
             }
         }
         self.changed.notify_all();
         let _ = self.waker.try_send(());
-        has_all
     }
 
     /// The leaders for which the caller has to start a thread.
@@ -199,13 +198,6 @@ impl Board {
         let State { entries, served, .. } = &mut *self.state();
         let leaders = entries.values().filter_map(|it| Some(it.route()?.leader.clone()));
         leaders.filter(|leader| served.insert(leader.clone())).collect()
-    }
-
-    /// No thread could be started for a leader.
-    pub fn give_up(&self, why: &str) {
-        let mut state = self.state();
-        state.entries.values_mut().for_each(|it| it.halt(Item::Declined(why.into())));
-        let _ = self.waker.try_send(());
     }
 }
 
@@ -245,15 +237,18 @@ impl Board {
             |it: &&mut Entry| it.route() == Some(&wanted.route) && it.cursor == wanted.cursor;
         let Some(entry) = state.entries.get_mut(&wanted.slot).filter(is_current) else { return };
         match outcome {
-            Ok(Outcome::Batches(batches, next)) => entry.advance(batches, next),
+            Ok(Outcome::Brought(haul)) => entry.advance(haul),
+            Ok(Outcome::Throttled) => {
+                entry.note("the broker throttles this client, by its quota".into())
+            }
             Ok(Outcome::Lost { .. }) if self.options.is_strict => entry.halt(Item::Gone),
             Ok(Outcome::Lost { cause, instead }) => {
                 let (id, offset) = (&entry.id, entry.cursor.offset);
                 log::warn!("{id} is read from offset {instead}, and not {offset}: {cause}");
-                entry.advance(Vec::new(), Cursor::at(instead));
+                entry.advance(Haul::empty(Cursor::at(instead)));
             }
             Err(error) => {
-                entry.fail(error, &self.options);
+                entry.fail(error);
                 self.changed.notify_all();
             }
         }
@@ -268,8 +263,11 @@ impl Entry {
         if let Standing::Routed(route) = &self.standing { Some(route) } else { None }
     }
 
-    fn retry_at(&self) -> Option<Instant> {
-        if let Standing::Unrouted { retry_at } = self.standing { Some(retry_at) } else { None }
+    fn follow(&mut self, route: Route) -> Result<()> {
+        // With -1, the broker keeps no epochs.
+        ensure!(route.epoch >= self.leader_epoch || route.epoch < 0, "a former leader is named");
+        (self.leader_epoch, self.standing) = (route.epoch, Standing::Routed(route));
+        Ok(())
     }
 
     /// The source holds as much again, of what it has collected.
@@ -277,27 +275,29 @@ impl Entry {
         self.ready_bytes >= options.queue_bytes / 2
     }
 
-    fn advance(&mut self, batches: Vec<Batch>, next: Cursor) {
+    fn advance(&mut self, Haul { batches, bytes, next }: Haul) {
         if next.offset != self.cursor.offset {
-            // One that is hidden or empty counts too, as does the queue's own memory.
-            self.ready_bytes += batches.iter().map(Batch::bytes).sum::<usize>();
-            self.ready_bytes += (batches.len() + 1) * size_of::<Item>();
+            self.ready_bytes += bytes + (batches.len() + 1) * size_of::<Item>();
             self.ready.extend(batches.into_iter().map(Item::Batch));
             self.ready.push_back(Item::Reached(next.offset));
             self.filled_at = Instant::now();
         }
-        (self.cursor, self.failures) = (next, 0);
+        self.cursor = next;
     }
 
-    fn fail(&mut self, error: &anyhow::Error, options: &Options) {
+    fn fail(&mut self, error: &anyhow::Error) {
         let cause = format!("{error:#}");
         if error.is::<Declined>() {
             return self.halt(Item::Declined(cause));
         }
+        self.note(cause);
+        self.standing = Standing::Failed;
+    }
+
+    /// Only the latest cause is kept, however long the source does not look.
+    fn note(&mut self, cause: String) {
         self.ready.pop_back_if(|last| matches!(last, Item::Failed(_)));
         self.ready.push_back(Item::Failed(cause));
-        let retry_at = Instant::now() + options.backoff(self.failures);
-        (self.standing, self.failures) = (Standing::Unrouted { retry_at }, self.failures + 1);
     }
 
     fn halt(&mut self, why: Item) {

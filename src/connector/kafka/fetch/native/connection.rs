@@ -15,8 +15,6 @@ use socket2::SockRef;
 
 use super::{Options, declined};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-
 /// A request, in the one version that is spoken here.
 pub trait Spoken: Encodable + HeaderVersion {
     const KEY: ApiKey;
@@ -99,22 +97,20 @@ impl Connection {
 
     fn try_to_ask<R: Spoken>(&mut self, request: &R) -> Result<R::Response> {
         // After an error it is not put back, so a late answer is never taken for another's.
-        let session = match self.session.take().filter(|it| !it.is_expiring()) {
-            Some(session) => Ok(session),
-            None => Session::begin(self.connect()?, &self.address.host, &self.options),
+        let mut session = match self.session.take().filter(|it| !it.is_expiring()) {
+            Some(session) => session,
+            None => Session::begin(self.connect()?, &self.address.host, &self.options)?,
         };
-        let answered = session.and_then(|mut session| Ok((session.ask(request)?, session)));
-        // librdkafka has reached these brokers. Until we have too, the fault may well be ours.
-        let (answer, session) =
-            answered.map_err(|it| if self.options.is_proven() { it } else { declined(it) })?;
+        let answer = session.ask(request)?;
         self.session = Some(session);
         Ok(answer)
     }
 
     fn connect(&self) -> io::Result<TcpStream> {
         let mut outcome = Err(io::Error::other("the name has no address"));
+        let timeout = self.timeout.min(self.options.connect_timeout);
         for address in (self.address.host.as_str(), self.address.port).to_socket_addrs()? {
-            outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT));
+            outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
         }
         let socket = outcome?;
         socket.set_nodelay(true)?;

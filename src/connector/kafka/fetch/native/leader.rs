@@ -13,7 +13,7 @@ use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListO
 use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest};
 use uuid::Uuid;
 
-use super::batch::{self, Cursor};
+use super::batch::{self, Cursor, Haul};
 use super::board::{Board, Outcome, Wanted};
 use super::connection::{Address, Connection, check, topic_name};
 use super::{Options, declined};
@@ -43,11 +43,10 @@ impl Leader {
                 Ok(mut answers) => {
                     for wanted in &all {
                         let answer = answers.remove(&(wanted.route.topic, wanted.id.number));
-                        // A broker that throttles a client answers for no partition.
                         match answer.map(|answer| self.outcome(wanted, answer)) {
                             Some(Ok(outcome)) => board.settle(wanted, Ok(outcome)),
                             Some(Err(error)) => board.settle(wanted, Err(&error)),
-                            None => {}
+                            None => board.settle(wanted, Ok(Outcome::Throttled)),
                         }
                     }
                 }
@@ -83,7 +82,6 @@ impl Leader {
             .with_topics(topics.collect());
         let answer = self.connection.ask(&request)?;
         check(answer.error_code)?;
-        self.options.prove();
         let topics = answer.responses.into_iter();
         let answers = topics.flat_map(|topic| {
             topic.partitions.into_iter().map(move |it| ((topic.topic_id, it.partition_index), it))
@@ -93,28 +91,30 @@ impl Leader {
 
     fn outcome(&mut self, wanted: &Wanted, answer: PartitionData) -> Result<Outcome> {
         let Cursor { offset, last_epoch } = wanted.cursor;
+        let without_epoch = || Outcome::Brought(Haul::empty(Cursor::at(offset)));
         if answer.error_code == ResponseError::OffsetOutOfRange.code() {
+            let cause = "the partition no longer has that";
             return Ok(match last_epoch {
                 // It says the same of an epoch that it cannot place.
-                Some(_) => Outcome::Batches(Vec::new(), Cursor::at(offset)),
-                None => Outcome::Lost {
-                    cause: "the partition no longer has that",
-                    instead: self.earliest(wanted)?,
-                },
+                Some(_) => without_epoch(),
+                None => Outcome::Lost { cause, instead: self.earliest(wanted)? },
             });
         }
         check(answer.error_code)?;
-        if answer.diverging_epoch.end_offset >= 0 {
-            let cause = "its new leader lacks records that have been read";
-            let instead = answer.diverging_epoch.end_offset.min(offset);
-            return Ok(Outcome::Lost { cause, instead });
+        match answer.diverging_epoch.end_offset {
+            ..0 => {}
+            // Its log is of other epochs, as after compaction, but lacks nothing.
+            end if end >= offset => return Ok(without_epoch()),
+            instead => {
+                let cause = "its new leader lacks records that have been read";
+                return Ok(Outcome::Lost { cause, instead });
+            }
         }
         // A partition that is left waiting must not keep all of the answer in memory.
         let log = Bytes::copy_from_slice(&answer.records.unwrap_or_default());
         let aborted = answer.aborted_transactions.unwrap_or_default();
-        let (batches, next) = batch::split(log, wanted.cursor, aborted, self.options.checks_crcs)
-            .map_err(declined)?;
-        Ok(Outcome::Batches(batches, next))
+        let haul = batch::split(log, wanted.cursor, aborted, self.options.checks_crcs);
+        haul.map(Outcome::Brought).map_err(declined)
     }
 
     fn earliest(&mut self, wanted: &Wanted) -> Result<i64> {

@@ -1,8 +1,8 @@
 //! The thread that asks the brokers who leads each partition.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
@@ -10,14 +10,16 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 
-use super::board::{Board, Route};
+use super::board::{Board, Lookup, Route};
 use super::connection::{Address, Connection, check, topic_name};
-use super::{Declined, declined, leader};
+use super::{Declined, Options, declined, leader};
 use crate::connector::kafka::start::{PartitionId, TopicId};
 
 /// A leader that hangs, or is cut off from the others, does not say that it has been replaced.
 const REFRESH: Duration = Duration::from_secs(10);
-const TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// A broker that is cut off goes on giving old answers, so after so many another is asked.
+const RETRIES_PER_BROKER: u32 = 5;
 
 pub fn start(board: Arc<Board>) -> Result<()> {
     std::thread::Builder::new().name("kafka leaders".into()).spawn(move || run(&board))?;
@@ -25,38 +27,63 @@ pub fn start(board: Arc<Board>) -> Result<()> {
 }
 
 fn run(board: &Arc<Board>) {
-    let mut bootstrap = board.options.bootstrap.clone();
-    fastrand::shuffle(&mut bootstrap);
-    let connect = |to: &Address| Connection::new(to.clone(), board.options.clone(), TIMEOUT);
-    let mut connection = connect(&bootstrap[0]);
-    // Whom to ask next, if this one does not know. Brokers may have left since the script was written.
-    let (mut others, mut alive) = (VecDeque::from(bootstrap[1..].to_vec()), Vec::new());
-    while let Some(topics) = board.await_lookup(REFRESH) {
-        if topics.is_empty() {
-            continue;
+    let (mut brokers, mut retries) = (Brokers::new(board.options.clone()), 0);
+    let mut retry_at = Instant::now();
+    while let Some(Lookup { topics, is_retry }) =
+        board.await_lookup(retry_at, Instant::now() + REFRESH)
+    {
+        retries = if is_retry { retries + 1 } else { 0 };
+        if is_retry && retries % RETRIES_PER_BROKER == 0 {
+            brokers.turn_to_another();
         }
-        let has_all = match connection.ask(&request(&topics)) {
-            Ok(answer) => {
-                let routes = Routes::new(&answer);
-                alive = routes.brokers.values().cloned().collect();
-                board.route(&topics, |id, topic_id| routes.find(id, topic_id))
-            }
-            Err(error) if error.is::<Declined>() => {
-                board.route(&topics, |_, _| Err(declined(&error)))
-            }
-            Err(error) => board.route(&topics, |_, _| Err(anyhow!("{error:#}"))),
-        };
+        let answer = brokers.ask(&topics);
+        board.route(&topics, |id, topic_id| match &answer {
+            Ok(routes) => routes.find(id, topic_id),
+            Err(error) if error.is::<Declined>() => Err(declined(error)),
+            Err(error) => Err(anyhow!("{error:#}")),
+        });
         for address in board.enlist_leaders() {
+            // The source then finds its partitions stuck.
             if let Err(error) = leader::start(board.clone(), address) {
-                board.give_up(&error.to_string());
+                log::warn!("cannot start a thread to fetch from Kafka: {error}");
             }
         }
-        if !has_all {
-            if others.is_empty() {
-                others.extend(alive.iter().chain(&bootstrap).cloned());
-            }
-            connection = others.pop_front().map_or(connection, |next| connect(&next));
+        retry_at = Instant::now() + board.options.backoff(retries);
+    }
+}
+
+/// The brokers that can be asked, one at a time.
+struct Brokers {
+    options: Arc<Options>,
+    current: Option<Connection>,
+    untried: Vec<Address>,
+    /// As last told. Those that the script names may have left.
+    alive: Vec<Address>,
+}
+
+impl Brokers {
+    fn new(options: Arc<Options>) -> Brokers {
+        Brokers { options, current: None, untried: Vec::new(), alive: Vec::new() }
+    }
+
+    fn turn_to_another(&mut self) {
+        self.current = None;
+    }
+
+    fn ask(&mut self, topics: &BTreeSet<String>) -> Result<Routes> {
+        let mut connection = self.current.take().map_or_else(|| self.next(), Ok)?;
+        let routes = Routes::new(connection.ask(&request(topics))?);
+        (self.current, self.alive) = (Some(connection), routes.brokers.values().cloned().collect());
+        Ok(routes)
+    }
+
+    fn next(&mut self) -> Result<Connection> {
+        if self.untried.is_empty() {
+            self.untried = [&self.alive[..], &self.options.bootstrap].concat();
+            fastrand::shuffle(&mut self.untried);
         }
+        let address = self.untried.pop().context("no broker is known")?;
+        Ok(Connection::new(address, self.options.clone(), TIMEOUT))
     }
 }
 
@@ -67,13 +94,13 @@ fn request(topics: &BTreeSet<String>) -> MetadataRequest {
         .with_allow_auto_topic_creation(false)
 }
 
-struct Routes<'a> {
+struct Routes {
     brokers: HashMap<i32, Address>,
-    answer: &'a MetadataResponse,
+    answer: MetadataResponse,
 }
 
-impl Routes<'_> {
-    fn new(answer: &MetadataResponse) -> Routes<'_> {
+impl Routes {
+    fn new(answer: MetadataResponse) -> Routes {
         let brokers = answer.brokers.iter().filter_map(|it| {
             Some((
                 *it.node_id,

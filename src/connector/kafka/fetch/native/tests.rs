@@ -146,8 +146,10 @@ fn offsets(batches: Vec<Batch>) -> Result<Vec<i64>, String> {
     loop {
         let mut taken = Vec::new();
         let count = take_front(&mut queue, &mut taken);
-        assert!(count <= RECORDS_PER_TAKE);
-        for fetched in read(&taken, count) {
+        let all = read(&taken, count);
+        // The source would take an empty one for a reason to sleep.
+        assert!(count <= RECORDS_PER_TAKE && (!all.is_empty() || queue.is_empty()));
+        for fetched in all {
             match fetched {
                 Fetched::Record(record) => {
                     record.headers().for_each(drop);
@@ -173,9 +175,9 @@ fn fetches_of_any_size_from_any_offset_give_just_the_committed_records() {
         while cursor.offset < log.end {
             let (bytes, aborted) =
                 log.fetch(cursor.offset, *rng.choice(&[0, 5, 20, 300, 9000]).unwrap());
-            let batches;
-            (batches, cursor) = split(bytes, cursor, aborted, true).unwrap();
-            read.extend(offsets(batches).unwrap());
+            let haul = split(bytes, cursor, aborted, true).unwrap();
+            cursor = haul.next;
+            read.extend(offsets(haul.batches).unwrap());
         }
         assert_eq!(cursor, Cursor { offset: log.end, last_epoch: Some(3) }, "seed {seed}");
         assert!(read.iter().eq(log.visible.iter().filter(|it| **it >= start)), "seed {seed}");
@@ -186,7 +188,7 @@ fn fetches_of_any_size_from_any_offset_give_just_the_committed_records() {
 fn damage_is_declined_and_never_panics() {
     let read = |bytes: &[u8], checks_crcs| {
         let split = split(bytes.to_vec().into(), Cursor::at(0), Vec::new(), checks_crcs);
-        offsets(split.map_err(|why| why.to_string())?.0)
+        offsets(split.map_err(|why| why.to_string())?.batches)
     };
     for codec in 0..=4 {
         let whole = batch(0, 3, &[0, 1, 2], (codec, -1), b"key");
@@ -253,6 +255,7 @@ fn a_setting_that_only_the_library_follows_is_declined() {
         [("kafka.isolation.level", "READ_UNCOMMITTED"), ("kafka.max.partition.fetch.bytes", "77")];
     let tuned = options(&tuned).unwrap();
     assert_eq!((tuned.reads_committed, tuned.partition_bytes), (false, 77));
+    assert!(options(&[("kafka.client.dns.lookup", "use_all_dns_ips")]).is_ok());
     for name in ["kafka.ssl.crl.location", "kafka.ssl.curves.list", "kafka.client.rack"] {
         assert_eq!(options(&[(name, "x")]).err(), Some(format!("{name} is set")));
     }
