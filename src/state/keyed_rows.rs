@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::keys::widen;
+use super::sampling::Sampling;
 use super::{Dirty, Entry, Expiry, KeyTable, OwnedEntry, Slot, SlotTable, Visit, misfit, put};
 use crate::expr::EvalContext;
 use crate::expr::list::ExprList;
@@ -30,6 +31,7 @@ pub struct KeyedRows {
     /// Rows by all their values, with their hashes. Without it, equal rows are repeated.
     index: Option<HashTable<(Slot, u32)>>,
     hasher: RandomState,
+    sampling: Sampling,
     heap_bytes: usize,
     expiry: Expiry,
     /// For each row, a number that rises along its key's list; `FREE` if the slot holds none.
@@ -70,6 +72,7 @@ impl KeyedRows {
             free: Vec::new(),
             index: counts_equal_rows.then(HashTable::new),
             hasher: RandomState::default(),
+            sampling: Sampling::default(),
             heap_bytes: 0,
             expiry,
             orders: Vec::new(),
@@ -138,6 +141,26 @@ impl KeyedRows {
         if let Some(slot) = self.find_by(row, hash) {
             return (slot, false);
         }
+        let slot = self.add(key, row, hash);
+        if let Some(index) = &mut self.index {
+            index.insert_unique(widen(hash), (slot, hash), |it| widen(it.1));
+        }
+        (slot, true)
+    }
+
+    /// As `find_or_add`, for a row that will never be asked for. It may be held twice.
+    #[inline]
+    pub fn add_for_good(&mut self, key: Slot, row: &[Value]) -> Slot {
+        if self.sampling.skips() {
+            return self.add(key, row, 0);
+        }
+        let (slot, is_new) = self.find_or_add(key, row);
+        self.sampling.note(!is_new);
+        slot
+    }
+
+    #[inline]
+    fn add(&mut self, key: Slot, row: &[Value], hash: u32) -> Slot {
         let slot = match self.free.pop() {
             Some(slot) => {
                 self.values[slot as usize * self.width..][..self.width].clone_from_slice(row);
@@ -151,11 +174,8 @@ impl KeyedRows {
         put(&mut self.headers, slot, Header { count: 0, tag: 0, key, neighbours: [NONE; 2], hash });
         self.link_last(slot);
         self.number_last(slot);
-        if let Some(index) = &mut self.index {
-            index.insert_unique(widen(hash), (slot, hash), |it| widen(it.1));
-        }
         self.heap_bytes += heap_bytes(row);
-        (slot, true)
+        slot
     }
 
     /// Keeps a row from being found, so that its like will be added anew.

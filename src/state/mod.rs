@@ -12,6 +12,7 @@ mod keys;
 mod owner;
 mod row_per_key;
 mod rows;
+mod sampling;
 mod schema;
 mod slots;
 pub mod table_names;

@@ -85,6 +85,49 @@ fn a_source_that_waits_for_a_table_stops_and_repeats_no_row() {
 }
 
 #[test]
+fn a_source_that_is_far_ahead_of_another_stops() {
+    // No broker is there for the other. The row is printed when it is read, 400,000 rows ahead.
+    let script = format!(
+        "SET stormcql.chaining = true;
+        CREATE INPUT STREAM s (n LONG) WATERMARK n SOURCE FileInput PROPERTIES (path = 'in.csv');
+        CREATE INPUT STREAM t (n LONG) WATERMARK n SOURCE KafkaInput
+            PROPERTIES (brokers = '127.0.0.1:{}', topic = 't');
+        SELECT count(*) FROM (SELECT n FROM s UNION ALL SELECT n FROM t)[TUMBLE 1 DAY];
+        SELECT n FROM s WHERE n = 420000000;",
+        unused_port()
+    );
+    let rows: String = (0..1_000_000).map(|n| format!("{n}000\n")).collect();
+    let folder = Folder::new().with("app.cql", script).with("in.csv", rows);
+    let mut app = App::spawn(folder.command(&arguments(&[])));
+    app.await_rows(1);
+    app.signal(libc::SIGINT);
+    let said = app.end().messages;
+    assert!(said.contains("rows read") && !said.contains("stopping before"), "{said}");
+}
+
+#[test]
+fn a_join_that_holds_equal_rows_apart_counts_each_once_through_restores() {
+    let script = "SET 'stormcql.checkpoint.uri' = 'store';
+        CREATE TABLE a (k INT, v INT) WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');
+        CREATE TABLE b (k INT) WITH ('connector' = 'filesystem', 'path' = 'b.csv', 'format' = 'csv');
+        SELECT v FROM a JOIN b ON a.k = b.k;";
+    // After so many distinct rows, the join adds the next without looking for their like.
+    let rows: String = (1..5000).map(|k| format!("{k},0\n")).collect();
+    for budget in ["100 MB", "1"] {
+        let mut folder = Folder::new().with("app.cql", script).with("b.csv", "");
+        let budget = format!("--set=stormcql.state.memory={budget}");
+        let arguments = arguments(&[&budget]);
+        add_rows(&folder, &(rows.clone() + "7,1\n7,0\n7,1\n"));
+        folder.prints(&arguments);
+        for run in 1..=3 {
+            folder = folder.with("b.csv", "7\n".repeat(run));
+            let joined = sorted(folder.prints(&arguments).lines().map(String::from).collect());
+            assert_eq!(joined, ["0", "0", "1", "1"], "{budget}, run {run}");
+        }
+    }
+}
+
+#[test]
 fn a_run_resumes_at_any_parallelism() {
     let folder = after_one_run();
     let three = ["--set", "streaming.common.parallel.number=3"];

@@ -161,11 +161,13 @@ impl Join {
         out: &mut Emitter,
     ) -> Result<()> {
         let is_settled = matches > 0 && self.settles();
+        let is_for_good = self.rows[side].only_grows && !self.rows[1 - side].expiry().has_ttl();
         let (shape, own) = (&self.shape, &mut self.rows[side]);
         let old = old.and_then(|row| shape.alone(side, row, old_matches));
         out.change(old, new.and_then(|row| shape.alone(side, row, matches)))?;
         if let Some(row) = new.filter(|_| !is_settled) {
-            let (slot, _) = own.find_or_add(key, row);
+            let slot =
+                if is_for_good { own.add_for_good(key, row) } else { own.find_or_add(key, row).0 };
             // Earlier copies differ from this one if their matches have expired.
             shape.restate((side, own, slot), matches, out)?;
             own.header_mut(slot).count += 1;
