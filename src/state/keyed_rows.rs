@@ -28,7 +28,8 @@ pub struct KeyedRows {
     values: Vec<Value>,
     headers: Vec<Header>,
     free: Vec<Slot>,
-    /// Rows by all their values, with their hashes. Without it, equal rows are repeated.
+    /// Rows by all their values, with their hashes. Without it, equal rows are repeated. It lacks
+    /// most of those that were added for good.
     index: Option<HashTable<(Slot, u32)>>,
     hasher: RandomState,
     sampling: Sampling,
@@ -116,7 +117,7 @@ impl KeyedRows {
         &self.keys
     }
 
-    /// The row that is identical to this one, if equal rows are counted.
+    /// The row that is identical to this one, if equal rows are counted and it is in the index.
     #[inline]
     pub fn find(&self, row: &[Value]) -> Option<Slot> {
         self.find_by(row, self.hash(row))
@@ -148,7 +149,7 @@ impl KeyedRows {
         (slot, true)
     }
 
-    /// As `find_or_add`, for a row that will never be asked for. It may be held twice.
+    /// As `find_or_add`, for a row that will never be asked for. Equal ones may be held apart.
     #[inline]
     pub fn add_for_good(&mut self, key: Slot, row: &[Value]) -> Slot {
         if self.sampling.skips() {
@@ -353,7 +354,8 @@ impl SlotTable for KeyedRows {
         if order == FREE { Ok(()) } else { visit(Entry::new(&header, self.row(slot))) }
     }
 
-    /// Rows become equal when an edit drops the column that they differed in. The earliest counts.
+    /// Rows become equal when an edit drops the column that they differed in, and some were held
+    /// apart. The tag and the order of the earliest count.
     fn take_back(&mut self, entry: Entry) -> Result<()> {
         let [count, tag, changed, order] = entry.numbers()?;
         let fits = count > 0 && (FREE + 1..i64::MAX / 2).contains(&order);

@@ -39,13 +39,14 @@ pub trait Feed {
     /// Everything up to a mark has reached the sinks.
     fn reached(&mut self, reached: Reached) -> Result<()>;
 
-    /// Has it read no further, or go on. Gives whether it still has chunks to give whose rows a
-    /// chained sink has written: a last checkpoint without those would have them written again.
+    /// Has it read no further, or go on. Gives whether it still has chunks that must be taken: those
+    /// whose rows a chained sink has written, which a last checkpoint has to cover, and the last
+    /// ones of a source that cannot read them again.
     fn pause(&mut self, _is_wanted: bool) -> bool {
         false
     }
 
-    /// Whether it has been told to stop for good. It then ends with the chunks that it has read.
+    /// Whether it has been told to stop for good. Its last chunk will say so.
     fn is_stopping(&self) -> bool {
         false
     }
@@ -227,8 +228,7 @@ impl Spout {
         if !self.failed && self.unanswered.has_lost_one(now) {
             self.fail("a message or its ack was lost");
         }
-        // The table's sources stop too, so the gate would never open for the feed's last chunks.
-        self.stopped |= self.feed.is_stopping() && self.gate.as_ref().is_some_and(Gate::is_refused);
+        self.stop_at_gate();
         self.is_draining = self.feed.pause(self.is_to_stop());
         self.recover(now)?;
         // The store may just have told it to stop.
@@ -253,6 +253,16 @@ impl Spout {
         let mark = Some(self.mark_due_at()).filter(|_| !self.failed);
         let next = [probe, store, self.gate_due_at(), period, mark].into_iter().flatten().min();
         Ok(next.unwrap_or(now).clamp(now, now + MARK_PERIOD_MS))
+    }
+
+    /// The table's sources stop too, so the gate would never open for the feed's last chunks.
+    fn stop_at_gate(&mut self) {
+        let is_refused = self.gate.as_ref().is_some_and(Gate::is_refused);
+        if is_refused && self.feed.is_stopping() && !std::mem::replace(&mut self.stopped, true) {
+            log::warn!(
+                "stopping before a joined table has loaded, so rows that wait for it give no results"
+            );
+        }
     }
 
     fn instant(&self, now: i64) -> i64 {

@@ -68,20 +68,24 @@ fn a_source_that_waits_for_a_table_stops_and_repeats_no_row() {
         SELECT n FROM s; SELECT c FROM s JOIN counts FOR SYSTEM_TIME AS OF s.now ON s.n = counts.n;",
         unused_port()
     );
-    let folder = Folder::new().with("app.cql", script);
+    let folder = Folder::new().with("app.cql", &script);
     let run = |chaining: &str| {
         let ended = App::spawn(folder.command(&arguments(&["--for=1s", "--set", chaining]))).end();
-        assert!(
-            ended.code == Some(0) && !ended.messages.contains("incomplete"),
-            "{}",
-            ended.messages
-        );
+        let is_clean = ended.code == Some(0) && !ended.messages.contains("incomplete");
+        assert!(is_clean && ended.messages.contains("before a joined table"), "{}", ended.messages);
         ended.rows
     };
     assert_eq!(run("stormcql.chaining=false"), [""; 0]);
     let rows = [run("stormcql.chaining=true"), run("stormcql.chaining=true")];
     assert!(rows.iter().all(|it| !it.is_empty()));
     assert!(rows.concat().iter().zip(1..).all(|(row, n)| *row == n.to_string()));
+
+    // What cannot be read again goes on to whatever does not wait for the table.
+    let typed = "SET stormcql.dialect = 'sql'; CREATE INPUT STREAM c (n LONG) SOURCE ConsoleInput;
+        CREATE VIEW s AS SELECT n, PROCTIME() AS now FROM c; CREATE TABLE t";
+    let script = script.split_once("CREATE TABLE t").map(|(_, rest)| typed.to_string() + rest);
+    let mut app = App::start_with(&script.unwrap(), &[], &["--for=1s"]);
+    assert_eq!(app.feed("1\n2\n").end().sorted_rows(), ["1", "2"]);
 }
 
 #[test]
@@ -125,6 +129,33 @@ fn a_join_that_holds_equal_rows_apart_counts_each_once_through_restores() {
             assert_eq!(joined, ["0", "0", "1", "1"], "{budget}, run {run}");
         }
     }
+}
+
+#[test]
+fn a_padded_row_is_retracted_although_its_like_had_a_match_that_expired() {
+    let script = |hint: &str| {
+        format!(
+            "SET 'stormcql.checkpoint.uri' = 'store';
+            CREATE TABLE a (k INT) WITH ('connector' = 'filesystem', 'path' = 'in.csv', 'format' = 'csv');
+            CREATE TABLE b (k INT) WITH ('connector' = 'filesystem', 'path' = 'b.csv', 'format' = 'csv');
+            SELECT {hint} a.k, b.k FROM a LEFT JOIN b ON a.k = b.k;"
+        )
+    };
+    let run = |folder: &Folder, rows: &str| {
+        add_rows(folder, rows);
+        folder.prints(&arguments(&[]))
+    };
+    let expiring = script("/*+ STATE_TTL('b' = '1 ms') */");
+    let folder = Folder::new().with("app.cql", expiring).with("b.csv", "");
+    run(&folder, "0\n");
+    let folder = folder.with("b.csv", "0\n");
+    run(&folder, "");
+    run(&folder, "1\n");
+    let folder = folder.with("app.cql", script(""));
+    let distinct: String = (2..5000).map(|k| format!("{k}\n")).collect();
+    assert!(run(&folder, &(distinct + "0\n")).ends_with("+I,0,\n"));
+    let last = run(&folder.with("b.csv", "0\n0\n"), "");
+    assert!(last.starts_with("-D,0,\n"), "{last}");
 }
 
 #[test]

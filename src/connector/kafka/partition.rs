@@ -27,7 +27,9 @@ pub struct Partition {
     /// Its number in the output, and its state there.
     pub announced: Option<(usize, PartitionState)>,
     /// Since when it has had a backlog of which nothing has come.
-    pub starved: Option<Instant>,
+    starved: Option<Instant>,
+    /// For how long that had lasted when its leader last said so, as of the last look in its queue.
+    pub starved_for: Duration,
     /// Why a fetch failed, if none has worked since.
     pub fetch_error: Option<String>,
 }
@@ -44,6 +46,7 @@ impl Partition {
             in_doubt: false,
             announced: None,
             starved: None,
+            starved_for: Duration::ZERO,
             fetch_error: None,
         }
     }
@@ -53,14 +56,25 @@ impl Partition {
         if has_moved {
             self.fetch_error = None;
         }
-        let is_starved = !has_moved && self.backlog() > 0;
+        // While its leader is away, fetches are not to blame.
+        let is_starved = !has_moved && self.backlog() > 0 && self.asked.elapsed() < FETCH_PATIENCE;
+        self.starve(is_starved);
+    }
+
+    /// Nothing has been asked of its queue, or it starts afresh.
+    pub fn rest(&mut self) {
+        self.starve(false);
+    }
+
+    fn starve(&mut self, is_starved: bool) {
         self.starved = is_starved.then(|| self.starved.unwrap_or_else(Instant::now));
+        self.starved_for = self.starved.map_or(Duration::ZERO, |since| self.asked - since);
     }
 
     /// Its leader goes on saying that it has records, and none come. librdkafka retries most
     /// fetches that fail without a word, so its errors alone would not show that.
     pub fn is_stuck(&self) -> bool {
-        !self.in_doubt && self.starved.is_some_and(|since| self.asked > since + FETCH_PATIENCE)
+        !self.in_doubt && self.starved_for > FETCH_PATIENCE
     }
 
     pub fn has_ended(&self) -> bool {

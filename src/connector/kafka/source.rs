@@ -21,8 +21,8 @@ use crate::outage::Outage;
 use crate::properties::whole_match;
 
 const BYTES_PER_READ: usize = 256 << 10;
-/// When a partition has been stuck for so long, librdkafka gets a try at it.
-const NATIVE_PATIENCE: Duration = Duration::from_secs(20);
+/// When a partition has been starved for so long, librdkafka gets a try at it.
+const NATIVE_PATIENCE: Duration = Duration::from_secs(25);
 
 pub struct KafkaSource {
     topics: Vec<String>,
@@ -33,7 +33,6 @@ pub struct KafkaSource {
     health: Health,
     /// Of fetches, which can fail while all the watcher's questions are answered.
     fetches: Outage,
-    stuck_since: Option<Instant>,
     watcher: Watcher,
     fetchers: Fetchers,
     /// Made when first needed, and anew after a seek, so that nothing fetched before it is read.
@@ -85,7 +84,6 @@ impl KafkaSource {
             strict,
             fetches: health.separate_outage(),
             health,
-            stuck_since: None,
             fetcher: None,
             partitions: Vec::new(),
             counts: BTreeMap::new(),
@@ -207,7 +205,7 @@ impl KafkaSource {
                 let partition = &mut self.partitions[self.turn];
                 partition.note_progress(partition.next != before);
             } else {
-                self.partitions[self.turn].starved = None;
+                self.partitions[self.turn].rest();
             }
             if bytes >= BYTES_PER_READ {
                 break;
@@ -262,7 +260,6 @@ impl KafkaSource {
 
     fn report_fetches(&mut self) {
         let Some(stuck) = self.partitions.iter().find(|partition| partition.is_stuck()) else {
-            self.stuck_since = None;
             return self.fetches.over();
         };
         let error = stuck.fetch_error.clone().or_else(|| self.health.recent_error());
@@ -270,8 +267,7 @@ impl KafkaSource {
         let Partition { id, next, .. } = stuck;
         let cause = format!("{id} cannot be fetched from offset {next}{error}");
         self.fetches.failed(&cause);
-        let since = self.stuck_since.get_or_insert_with(Instant::now);
-        if since.elapsed() > NATIVE_PATIENCE && self.fetchers.use_library(&cause) {
+        if stuck.starved_for > NATIVE_PATIENCE && self.fetchers.use_library(&cause) {
             self.fetcher = None;
         }
     }
@@ -340,7 +336,8 @@ impl Source for KafkaSource {
                 partition.told.bounds.high = partition.told.bounds.high.max(partition.next);
             }
             partition.begin(&self.sought, self.strict)?;
-            (partition.announced, partition.starved) = (None, None);
+            partition.announced = None;
+            partition.rest();
         }
         (self.fetcher, self.stand_in) = (None, None);
         Ok(())

@@ -99,8 +99,11 @@ impl Feed for ReadAhead {
     }
 
     fn pause(&mut self, is_wanted: bool) -> bool {
-        let is_ahead = |brake: &Arc<Brake>| brake.set(is_wanted) || !self.chunks.is_empty();
-        self.brake.as_ref().is_some_and(is_ahead) && is_wanted
+        let has_more = match &self.brake {
+            Some(brake) => brake.set(is_wanted) || !self.chunks.is_empty(),
+            None => !self.rewinds && self.is_stopping(),
+        };
+        has_more && is_wanted
     }
 
     fn is_stopping(&self) -> bool {

@@ -21,6 +21,9 @@ pub struct Join {
     updates: [bool; 2],
     condition: Option<PairCondition>,
     rows: [KeyedRows; 2],
+    /// Whether an input's equal rows need not be counted together: none is retracted or padded, and
+    /// each that a probe looks at gives a result anyway.
+    may_hold_apart: [bool; 2],
     /// A retraction waits for the next row, in case the two are one update.
     waiting: Option<Retraction>,
     waiting_row: Vec<Value>,
@@ -99,7 +102,11 @@ impl Join {
             anyhow::Ok(rows)
         };
         let condition = matching.condition.as_ref();
+        let rows = [rows(0)?, rows(1)?];
+        let is_padded = matching.kind.keeps_unmatched();
         Ok(Join {
+            may_hold_apart: [0, 1]
+                .map(|side| rows[side].only_grows && !is_padded[side] && condition.is_none()),
             shape: Shape {
                 kind: matching.kind,
                 padding: types.map(|it| vec![Value::Null; it.len()]),
@@ -108,7 +115,7 @@ impl Join {
             keys: matching.keys.clone(),
             updates: *updates,
             condition: condition.map(|it| PairCondition::new(it, types, zone)).transpose()?,
-            rows: [rows(0)?, rows(1)?],
+            rows,
             waiting: None,
             waiting_row: Vec::new(),
         })
@@ -161,13 +168,15 @@ impl Join {
         out: &mut Emitter,
     ) -> Result<()> {
         let is_settled = matches > 0 && self.settles();
-        let is_for_good = self.rows[side].only_grows && !self.rows[1 - side].expiry().has_ttl();
         let (shape, own) = (&self.shape, &mut self.rows[side]);
         let old = old.and_then(|row| shape.alone(side, row, old_matches));
         out.change(old, new.and_then(|row| shape.alone(side, row, matches)))?;
         if let Some(row) = new.filter(|_| !is_settled) {
-            let slot =
-                if is_for_good { own.add_for_good(key, row) } else { own.find_or_add(key, row).0 };
+            let slot = if self.may_hold_apart[side] {
+                own.add_for_good(key, row)
+            } else {
+                own.find_or_add(key, row).0
+            };
             // Earlier copies differ from this one if their matches have expired.
             shape.restate((side, own, slot), matches, out)?;
             own.header_mut(slot).count += 1;

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
-use kafka_protocol::messages::{FetchRequest, ListOffsetsRequest};
+use kafka_protocol::messages::{FetchRequest, FetchResponse, ListOffsetsRequest};
 use uuid::Uuid;
 
 use super::batch::{self, Cursor, Haul};
@@ -40,13 +40,19 @@ impl Leader {
     fn serve(mut self, board: &Board, address: &Address) {
         while let Some((all, wait)) = board.await_fetch(address) {
             match self.fetch(&all, wait) {
-                Ok(mut answers) => {
+                Ok(answer) => {
+                    let is_throttled = answer.throttle_time_ms > 0;
+                    let mut answers = by_partition(answer);
                     for wanted in &all {
-                        let answer = answers.remove(&(wanted.route.topic, wanted.id.number));
-                        match answer.map(|answer| self.outcome(wanted, answer)) {
-                            Some(Ok(outcome)) => board.settle(wanted, Ok(outcome)),
-                            Some(Err(error)) => board.settle(wanted, Err(&error)),
-                            None => board.settle(wanted, Ok(Outcome::Throttled)),
+                        let outcome = match answers.remove(&(wanted.route.topic, wanted.id.number))
+                        {
+                            Some(answer) => self.outcome(wanted, answer),
+                            None if is_throttled => Ok(Outcome::Throttled),
+                            None => Err(anyhow!("its leader does not answer for it")),
+                        };
+                        match outcome {
+                            Ok(outcome) => board.settle(wanted, Ok(outcome)),
+                            Err(error) => board.settle(wanted, Err(&error)),
                         }
                     }
                 }
@@ -55,11 +61,7 @@ impl Leader {
         }
     }
 
-    fn fetch(
-        &mut self,
-        all: &[Wanted],
-        wait: Duration,
-    ) -> Result<HashMap<(Uuid, i32), PartitionData>> {
+    fn fetch(&mut self, all: &[Wanted], wait: Duration) -> Result<FetchResponse> {
         let options = &self.options;
         let partition = |wanted: &Wanted| {
             FetchPartition::default()
@@ -82,11 +84,7 @@ impl Leader {
             .with_topics(topics.collect());
         let answer = self.connection.ask(&request)?;
         check(answer.error_code)?;
-        let topics = answer.responses.into_iter();
-        let answers = topics.flat_map(|topic| {
-            topic.partitions.into_iter().map(move |it| ((topic.topic_id, it.partition_index), it))
-        });
-        Ok(answers.collect())
+        Ok(answer)
     }
 
     fn outcome(&mut self, wanted: &Wanted, answer: PartitionData) -> Result<Outcome> {
@@ -130,10 +128,17 @@ impl Leader {
         let found = answer.topics.first().and_then(|topic| topic.partitions.first());
         let found = found.context("its leader gives no oldest offset")?;
         check(found.error_code)?;
-        anyhow::ensure!(
+        ensure!(
             found.offset >= 0 && found.offset != wanted.cursor.offset,
             "its leader refuses the offset"
         );
         Ok(found.offset)
     }
+}
+
+fn by_partition(answer: FetchResponse) -> HashMap<(Uuid, i32), PartitionData> {
+    let answers = answer.responses.into_iter().flat_map(|topic| {
+        topic.partitions.into_iter().map(move |it| ((topic.topic_id, it.partition_index), it))
+    });
+    answers.collect()
 }
