@@ -60,6 +60,7 @@ fn both_fetchers_read_alike() {
         a_damaged_batch_is_named_and_not_read,
         retention_is_passed_over_with_a_warning,
         a_dead_address_and_a_start_within_a_batch_need_no_library,
+        the_library_goes_on_with_a_partition_of_which_nothing_comes,
         certificates,
     );
 }
@@ -181,6 +182,23 @@ fn a_dead_address_and_a_start_within_a_batch_need_no_library(kafka: &Kafka) {
     let from = whole(kafka, "long").replacen("= '", &format!("= '127.0.0.1:{},", unused_port()), 1);
     let from = format!("{from}, startOffsets = 'partition:0,offset:8990'");
     assert_eq!(read_by_both(|more| print_numbers(&format!("{from} {more}"), 4)), texts(8990..9000));
+}
+
+fn the_library_goes_on_with_a_partition_of_which_nothing_comes(kafka: &Kafka) {
+    kafka.create_topic("withheld", 1, &[]);
+    kafka.produce("withheld", numbers(0..1000, 1));
+    // The broker keeps a fetch waiting while it has only a few records to give.
+    let settings =
+        "startFrom = 'earliest', kafka.fetch.min.bytes = 1000, kafka.fetch.wait.max.ms = 55000";
+    let mut app = start(&print_numbers(&format!("{}, {settings}", topic(kafka, "withheld")), 1));
+    app.await_rows(1000);
+    assert!(!app.messages().contains(BY_LIBRARY), "{}", app.messages());
+    kafka.produce("withheld", numbers(1000..1005, 1));
+    app.await_message(&format!(
+        "{BY_LIBRARY}, which takes more CPU: withheld-0 cannot be fetched from offset 1000"
+    ));
+    kafka.produce("withheld", numbers(1005..2000, 1));
+    assert_eq!(sorted(app.await_rows(2000)), texts(0..2000));
 }
 
 fn every_form_of_a_certificate_logs_in(kafka: &Kafka, keys: &TempDir) {
